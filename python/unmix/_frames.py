@@ -1,0 +1,82 @@
+"""The numbers in a pandas or polars data frame, as one NumPy matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unmix._numbers import as_numbers, check_numeric, float_dtype, not_numeric, round_sentinel
+
+
+def pandas_values(frame: Any, sentinel: float) -> NDArray[Any]:
+    """Return the frame's numbers with NaN for NA: a view, if pandas holds them in one block."""
+    return _read_by_type(
+        frame,
+        frame.dtypes.tolist(),
+        sentinel,
+        select=lambda positions: frame.iloc[:, positions],
+        read=_read_pandas,
+    )
+
+
+def polars_values(frame: Any, sentinel: float) -> NDArray[Any]:
+    """Return the frame's numbers with NaN for null: a view, if its columns are contiguous."""
+    return _read_by_type(
+        frame,
+        frame.dtypes,
+        sentinel,
+        select=lambda positions: frame[:, positions],
+        read=_read_polars,
+    )
+
+
+def _read_by_type(
+    frame: Any,
+    dtypes: Sequence[Any],
+    sentinel: float,
+    select: Callable[[list[int]], Any],
+    read: Callable[[Any, Any], NDArray[Any]],
+) -> NDArray[Any]:
+    """Read all the columns of one type at once, since a call per column is slow on wide frames."""
+    if len(set(dtypes)) == 1:
+        return read(frame, dtypes[0])
+    groups: dict[Any, list[int]] = {}
+    for position, dtype in enumerate(dtypes):
+        groups.setdefault(dtype, []).append(position)
+    blocks = [read(select(positions), dtype) for dtype, positions in groups.items()]
+    common = np.result_type(*(float_dtype(block.dtype) for block in blocks))
+    values = np.empty(frame.shape, common, order="F")
+    for positions, block in zip(groups.values(), blocks, strict=True):
+        # Once promoted, a float32 sentinel would no longer equal the float64 one.
+        is_gap = block == round_sentinel(sentinel, block.dtype)
+        values[:, positions] = np.where(is_gap, np.nan, block)
+    return values
+
+
+def _read_pandas(frame: Any, dtype: Any) -> NDArray[Any]:
+    import pandas as pd
+
+    is_decimal = dtype.kind == "O" and pd.api.types.is_numeric_dtype(dtype)
+    if is_decimal or pd.api.types.is_object_dtype(dtype):
+        return as_numbers(frame.to_numpy(object), frame.columns.tolist())
+    check_numeric(dtype, f"Column {frame.columns[:1].tolist()[0]!r}")
+    if isinstance(dtype, np.dtype):
+        return np.asarray(frame.to_numpy())
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    return np.asarray(frame.to_numpy(float_dtype(plain), na_value=np.nan))
+
+
+def _read_polars(frame: Any, dtype: Any) -> NDArray[Any]:
+    import polars as pl
+
+    if dtype == pl.Object:
+        return as_numbers(frame.to_numpy(), frame.columns)
+    if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        raise not_numeric(f"Column {frame.columns[0]!r}", f"values of type {dtype}")
+    # Left to itself, polars gives float32 for small integers with nulls, and objects for others.
+    if not (dtype.is_float() or (dtype.is_integer() and not any(frame.null_count().row(0)))):
+        frame = frame.cast(pl.Float64)
+    return np.asarray(frame.to_numpy())
