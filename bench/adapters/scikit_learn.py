@@ -1,0 +1,32 @@
+"""scikit-learn's decompositions, all of which need complete data."""
+
+from typing import Any
+
+from sklearn import decomposition
+
+from bench.problem import Array, Fit, Gaussian, Problem
+
+
+def fit(X: Array, k: int, estimator: str, **settings: Any) -> Any:
+    return getattr(decomposition, estimator)(k, random_state=0, **settings).fit(X)
+
+
+def describe(model: Any, problem: Problem) -> Fit:
+    match model:
+        case decomposition.PCA():
+            return Fit(gaussian_of_pca(model))
+        case decomposition.FactorAnalysis():
+            return Fit(Gaussian(model.components_.T, model.mean_, model.noise_variance_))
+        case decomposition.SparsePCA():
+            return Fit(weights=model.components_.T)
+        case decomposition.NMF():
+            return Fit(reconstruction=model.inverse_transform(model.transform(problem.X)))
+        case decomposition.FastICA():
+            return Fit(unmixing=model.components_)
+    raise TypeError(f"no description for {type(model).__name__}")
+
+
+def gaussian_of_pca(pca: decomposition.PCA) -> Gaussian:
+    return Gaussian.from_axes(
+        pca.components_.T, pca.explained_variance_, pca.mean_, pca.noise_variance_
+    )

@@ -1,0 +1,32 @@
+"""Our own estimators."""
+
+from typing import Any
+
+import unmix
+
+from bench.problem import Fit, Gaussian, Problem
+
+GAUSSIAN_ESTIMATORS = {"PPCA", "BayesianPCA", "FactorAnalysis"}
+
+
+def fit(X: Any, k: int, estimator: str, **settings: Any) -> Any:
+    return getattr(unmix, estimator)(**{"n_components": k, **settings}).fit(X)
+
+
+def describe(model: Any, problem: Problem) -> Fit:
+    estimator = type(model).__name__
+    reconstruction = None
+    if problem.hidden is not None:
+        reconstruction = model.impute(problem.X)
+    elif problem.clean is not None:
+        reconstruction = model.posterior(problem.X).mean @ model.loadings_.T + model.mean_
+    gaussian = None
+    if estimator in GAUSSIAN_ESTIMATORS:
+        gaussian = Gaussian(model.loadings_, model.mean_, model.noise_variance_)
+    return Fit(
+        gaussian,
+        reconstruction,
+        weights=model.components_.T,
+        unmixing=model.components_ if estimator == "ICA" else None,
+        iterations=int(model.n_iter_),
+    )

@@ -1,0 +1,86 @@
+"""The one judge: scores any contender's fit, and takes no library's word for its quality."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from bench.problem import Array, Fit, Gaussian, Problem
+
+BLOCK_VALUES = 2_000_000  # bounds the temporaries of one block of rows
+ACCURACY_MARGIN = 1.01  # an RMSE within this factor of another counts as equally good
+
+
+def judge(problem: Problem, fit: Fit) -> dict[str, float]:
+    """Every measure that both the problem's truth and the fit's parts allow."""
+    quality = {}
+    reconstruction = fit.reconstruction
+    if fit.gaussian is not None:
+        quality["log-lik"], scores = condition(fit.gaussian, problem.X)
+        if reconstruction is None:
+            reconstruction = scores @ fit.gaussian.loadings.T + fit.gaussian.mean
+    if reconstruction is not None and problem.hidden_values is not None:
+        quality["RMSE"] = rms(reconstruction[problem.hidden] - problem.hidden_values)
+    if reconstruction is not None and problem.clean is not None:
+        quality["signal error"] = rms(reconstruction - problem.clean)
+    if fit.weights is not None and problem.sparse_weights is not None:
+        quality["support F1"] = support_f1(fit.weights, problem.sparse_weights)
+    if fit.unmixing is not None and problem.mixing is not None:
+        quality["Amari"] = amari_distance(fit.unmixing @ problem.mixing)
+    if fit.interval is not None and problem.hidden_values is not None:
+        lower, upper = (bound[problem.hidden] for bound in fit.interval)
+        inside = (lower <= problem.hidden_values) & (problem.hidden_values <= upper)
+        quality["coverage"] = float(inside.mean())
+    return quality
+
+
+def condition(model: Gaussian, X: Array) -> tuple[float, Array]:
+    """The log-likelihood per observed cell, and each row's posterior mean.
+
+    With p the precision of a row's cells (0 at a gap), r its residuals, P = I + W' diag(p) W
+    and h = W' (p r), the determinant lemma and Woodbury's identity give
+    -2 log-likelihood = sum of log(2 pi noise) over observed cells + log|P| + r'(p r) - h' P^-1 h.
+    """
+    W = np.asarray(model.loadings, dtype=float)
+    d, k = W.shape
+    noise = np.broadcast_to(np.asarray(model.noise, dtype=float), d)
+    outer = (W[:, :, None] * W[:, None, :]).reshape(d, k * k)
+    scores = np.empty((len(X), k))
+    deviance, cells = 0.0, 0
+    step = max(1, BLOCK_VALUES // max(d, k * k))
+    for start in range(0, len(X), step):
+        rows = slice(start, start + step)
+        observed = ~np.isnan(X[rows])
+        p = observed / noise
+        r = np.where(observed, X[rows] - model.mean, 0)
+        P = np.eye(k) + (p @ outer).reshape(-1, k, k)
+        h = (p * r) @ W
+        scores[rows] = np.linalg.solve(P, h[:, :, None])[:, :, 0]
+        deviance += observed.sum(axis=0) @ np.log(2 * np.pi * noise)
+        deviance += np.linalg.slogdet(P)[1].sum() + (p * r * r).sum() - (h * scores[rows]).sum()
+        cells += observed.sum()
+    return float(-0.5 * deviance / cells), scores
+
+
+def rms(errors: Array) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def support_f1(weights: Array, truth: Array) -> float:
+    """F1 of the non-zero pattern, after pairing components by their absolute cosine."""
+    cosines = np.abs(unit_columns(weights).T @ unit_columns(truth))
+    found, true = linear_sum_assignment(cosines, maximize=True)
+    hits = np.count_nonzero((weights[:, found] != 0) & (truth[:, true] != 0))
+    return float(2 * hits / (np.count_nonzero(weights) + np.count_nonzero(truth)))
+
+
+def amari_distance(product: Array) -> float:
+    """From 0, where unmixing times mixing is a scaled permutation, to 1."""
+    # Each library has its own scale for a source, which would leak into the column sums.
+    gains = np.abs(unit_columns(product.T))
+    k = len(gains)
+    leaks = sum((gains.sum(axis) / gains.max(axis) - 1).sum() for axis in (0, 1))
+    return float(leaks / (2 * k * (k - 1)))
+
+
+def unit_columns(matrix: Array) -> Array:
+    lengths = np.linalg.norm(matrix, axis=0)
+    return matrix / np.where(lengths > 0, lengths, 1)

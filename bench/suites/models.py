@@ -1,0 +1,111 @@
+"""The estimators beyond PPCA, each against the library that people use for its job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.checks import Check, Figure, difference, ratio, time_ratio
+from bench.contenders import Contender, ours, scikit_learn
+from bench.report import Table, format_number, format_seconds, time_and_quality
+from bench.runner import Runner
+from bench.trial import Outcome
+
+
+@dataclass(frozen=True)
+class QualityRule:
+    name: str
+    check: Callable[[dict[str, float], dict[str, float]], Check]  # of our quality and the peer's
+
+
+def error_ratio(measure: str, target: float) -> QualityRule:
+    return QualityRule(
+        f"{measure}, ours / peer",
+        lambda our, peer: ratio(our.get(measure), peer.get(measure)).at_most(target),
+    )
+
+
+# Two fits at one optimum still differ by their tolerances.
+LIKELIHOOD_NO_WORSE = QualityRule(
+    "log-lik, peer - ours",
+    lambda our, peer: difference(peer.get("log-lik"), our.get("log-lik")).at_most(1e-6),
+)
+SUPPORT_FOUND = QualityRule(
+    "our support F1", lambda our, _: Figure(our.get("support F1")).at_least(0.97)
+)
+
+VBPCA = [Contender("vbpca-py")]
+SPARSE_PCAS = [scikit_learn("SparsePCA", alpha=alpha) for alpha in (1, 2, 3, 5, 8)]
+# Estimator, workload, the peer at each setting to try, its time over ours at least, and quality.
+MATCHES = [
+    ("BayesianPCA", "wide", VBPCA, 100, error_ratio("RMSE", 1.005)),
+    ("BayesianPCA", "gappy", VBPCA, 100, error_ratio("RMSE", 1.005)),
+    ("BayesianPCA", "pm10", VBPCA, 100, error_ratio("RMSE", 1.005)),
+    ("FactorAnalysis", "unequal-noise", [scikit_learn("FactorAnalysis")], 10, LIKELIHOOD_NO_WORSE),
+    ("RobustPCA", "outliers", [Contender("pyrpca")], 10, error_ratio("signal error", 1)),
+    ("SparsePCA", "sparse-weights", SPARSE_PCAS, 20, SUPPORT_FOUND),
+    ("NMF", "faces-complete", [scikit_learn("NMF")], 2, error_ratio("signal error", 1.02)),
+    ("ICA", "independent", [Contender("python-picard")], 4, error_ratio("Amari", 0.8)),
+    ("ICA", "independent", [scikit_learn("FastICA")], 1, error_ratio("Amari", 0.8)),
+]
+
+ITERATION_WORKLOADS = {
+    "BayesianPCA": "tall",
+    "FactorAnalysis": "tall",
+    "RobustPCA": "tall",
+    "SparsePCA": "tall",
+    "NMF": "tall-non-negative",
+    "ICA": "tall",
+}
+ITERATION_COST = 4
+ITERATION_CAP = 50  # tall's sources are Gaussian and its weights dense, so some models never settle
+
+
+def against_peers(runner: Runner) -> Table:
+    table = Table("The other models against their peers")
+    for estimator, workload, candidates, target, rule in MATCHES:
+        if not runner.wants(workload):
+            continue
+        our = runner.run(workload, ours(estimator))
+        peers = {peer.name: runner.run(workload, peer) for peer in candidates}
+        # Only SparsePCA has several: the peer gets the penalty that hindsight would choose.
+        name = max(peers, key=lambda name: peers[name].quality.get("support F1", 0))
+        table.rows.append(
+            {
+                "model": estimator,
+                "workload": runner.label(workload),
+                **time_and_quality("our", our),
+                "peer": name,
+                **time_and_quality("its", peers[name]),
+                "peer / ours": time_ratio(peers[name], our).at_least(target),
+                "quality measure": rule.name,
+                "quality": rule.check(our.quality, peers[name].quality),
+            }
+        )
+    return table
+
+
+def cost_of_an_iteration(runner: Runner) -> Table:
+    table = Table(
+        "The cost of one iteration",
+        f"A fit's time, with its start, over its n_iter_, of at most {ITERATION_CAP}.",
+    )
+    for estimator, workload in ITERATION_WORKLOADS.items():
+        if not runner.wants(workload):
+            continue
+        outcome = runner.run(workload, ours(estimator, max_iter=ITERATION_CAP))
+        cost, unit = per_iteration(outcome), per_iteration(runner.run(workload, ours()))
+        table.rows.append(
+            {
+                "model": estimator,
+                "workload": workload,
+                **time_and_quality("our", outcome),
+                "iterations": format_number(outcome.iterations),
+                "each": format_seconds(cost) if cost else "",
+                "each of PPCA's": format_seconds(unit) if unit else "",
+                "ratio": ratio(cost, unit).at_most(ITERATION_COST),
+            }
+        )
+    return table
+
+
+def per_iteration(outcome: Outcome) -> float | None:
+    return ratio(outcome.seconds, outcome.iterations).value
