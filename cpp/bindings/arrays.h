@@ -1,0 +1,30 @@
+// NumPy and SciPy arrays as the core's data, read in place.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <memory>
+
+#include "unmix/data/source.h"
+#include "unmix/kernels/predictor.h"
+
+namespace unmix::bindings {
+
+// Keeps the arrays alive for as long as the core may read them.
+class Arrays {
+ public:
+  // `cells` is (values, mask, sentinel) or (indptr, indices, data, columns, absent, sentinel).
+  Arrays(pybind11::tuple cells, pybind11::object errors, pybind11::object row_weights);
+
+  Data data() const { return {*cells_, errors_.get(), row_weights_}; }
+
+ private:
+  pybind11::tuple owners_;
+  std::unique_ptr<Source> cells_, errors_;
+  const double* row_weights_ = nullptr;
+};
+
+// `array` must be a writable, C-contiguous float32 or float64 array with `size` elements.
+Output output_of(pybind11::handle array, Index size);
+
+}  // namespace unmix::bindings

@@ -1,0 +1,56 @@
+// A runner whose methods are written in Python, such as the one for Dask.
+#pragma once
+
+#include "bindings/convert.h"
+#include "unmix/fit/runner.h"
+
+namespace unmix::bindings {
+
+// Its methods are called without the GIL. What they return is checked before the core sees it.
+class PythonRunner final : public Runner {
+ public:
+  explicit PythonRunner(py::handle runner) : runner_(runner) {}
+
+  Survey survey() override { return call<Survey>("survey"); }
+
+  PassSums pass(const Model& model, PassRequest request) override {
+    PassSums sums = call<PassSums>("run_pass", model, request.complete, request.number);
+    const Index d = model.columns(), size = model.components() + 1;
+    require(has_shape(sums.first, d, padded(size)) && sums.rows.moments.size() == triangle(size) &&
+            sums.rows.prior.size() == source_prior(model)->sums_size() &&
+            (has_shape(sums.second, d, padded(triangle(size))) ||
+             sums.second.size() + sums.cells.size() == 0) &&
+            (has_shape(sums.cells, PassSums::kCellSums, padded(d)) || sums.cells.size() == 0));
+    return sums;
+  }
+
+  Matrix scatter(const Vector& center, const Vector& gain, const Matrix& directions) override {
+    Matrix product = call<Matrix>("scatter", center, gain, directions);
+    require(
+        has_shape(product, directions.size() > 0 ? directions.rows() : gain.size(), gain.size()));
+    return product;
+  }
+
+  Model start(const Spec& spec, const Survey& survey, std::uint64_t seed) override {
+    Model model = call<Model>("start", spec, survey, seed);
+    require(model.columns() == survey.columns());
+    return model;
+  }
+
+ private:
+  template <class Result, class... Arguments>
+  Result call(const char* method, const Arguments&... arguments) const {
+    py::gil_scoped_acquire gil;
+    return from_python<Result>(runner_.attr(method)(to_python(arguments)...));
+  }
+  static bool has_shape(const Matrix& matrix, Index rows, Index columns) {
+    return matrix.rows() == rows && matrix.cols() == columns;
+  }
+  static void require(bool fits) {
+    if (!fits) throw std::invalid_argument("The runner returned a result of the wrong shape.");
+  }
+
+  py::handle runner_;
+};
+
+}  // namespace unmix::bindings

@@ -1,0 +1,61 @@
+// Small symmetric problems, one in each SIMD lane. Matrices are packed triangles.
+#pragma once
+
+#include "unmix/base/simd.h"
+
+namespace unmix {
+
+// a += scale * x x'
+inline void add_outer(Vec* a, Index n, Vec scale, const Vec* x) {
+  for (Index i = 0; i < n; ++i) {
+    const Vec left = scale * x[i];
+    for (Index j = 0; j <= i; ++j, ++a) *a = fma(left, x[j], *a);
+  }
+}
+
+// out = a x
+inline void symmetric_times(const Vec* a, Index n, const Vec* x, Vec* out) {
+  for (Index i = 0; i < n; ++i, ++a) {
+    const Vec own = x[i];
+    Vec row = 0.0;
+    for (Index j = 0; j < i; ++j, ++a) {
+      row = fma(*a, x[j], row);
+      out[j] = fma(*a, own, out[j]);
+    }
+    out[i] = fma(*a, own, row);
+  }
+}
+
+// trace(a b), where either may be plain doubles shared by all lanes.
+template <class A, class B>
+Vec trace_of_product(const A* a, const B* b, Index n) {
+  Vec below = 0.0, diagonal = 0.0;
+  for (Index i = 0; i < n; ++i) {
+    Vec row = 0.0;
+    for (Index j = 0; j < i; ++j) row = fma(Vec(*a++), Vec(*b++), row);
+    below += row;
+    diagonal = fma(Vec(*a++), Vec(*b++), diagonal);
+  }
+  return fma(2.0, below, diagonal);
+}
+
+// The logarithm of a product of many factors, at one logarithm for every few.
+class LogProduct {
+ public:
+  void multiply(Vec factor) {
+    pending_ *= factor;
+    if (++count_ % 6 == 0) *this = LogProduct(value());
+  }
+  Vec value() const { return done_ + log(pending_); }
+  explicit LogProduct(Vec start = 0.0) : done_(start) {}
+
+ private:
+  Vec done_, pending_ = 1.0;
+  int count_ = 0;
+};
+
+// Inverts a positive definite matrix in place and returns the log of its determinant. `scratch`
+// holds 2 n Vecs.
+Vec invert(Vec* a, Index n, Vec* scratch);
+
+}  // namespace unmix

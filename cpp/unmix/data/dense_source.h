@@ -1,0 +1,99 @@
+// A strided array of any numeric type, with gaps marked by NaN, a sentinel or a mask.
+#pragma once
+
+#include <cstdlib>
+#include <type_traits>
+
+#include "unmix/base/simd.h"
+#include "unmix/data/source.h"
+
+namespace unmix {
+
+// Strides count elements, and may be negative or zero.
+template <class T>
+struct StridedArray {
+  const T* data = nullptr;
+  Index row_stride = 0;
+  Index column_stride = 1;
+
+  const T* at(Index row, Index column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+};
+
+template <class T>
+class DenseSource final : public Source {
+ public:
+  DenseSource(StridedArray<T> values, Index rows, Index columns, double sentinel = kNaN,
+              StridedArray<unsigned char> mask = {})
+      : Source(rows, columns), values_(values), sentinel_(sentinel), mask_(mask) {}
+
+  ConstRows read(Range rows, Range columns, Rows scratch) const override {
+    if constexpr (std::is_same_v<T, double>) {
+      if (values_.column_stride == 1 && std::isnan(sentinel_) && !mask_.data)
+        return {values_.at(rows.begin, columns.begin), values_.row_stride};
+    }
+    if (values_.row_stride == 1 && rows.size() >= kLanes) {
+      convert_column_major(rows, columns, scratch);
+    } else {
+      convert_rows(rows, columns, scratch);
+    }
+    if (!std::isnan(sentinel_) || mask_.data) mark_gaps(rows, columns, scratch);
+    return scratch;
+  }
+
+ private:
+  void convert_rows(Range rows, Range columns, Rows out) const {
+    const Index stride = values_.column_stride, width = columns.size();
+    for (Index r = 0; r < rows.size(); ++r) {
+      const T* from = values_.at(rows.begin + r, columns.begin);
+      double* to = out[r];
+      if (stride == 1) {
+        for (Index c = 0; c < width; ++c) to[c] = double(from[c]);
+      } else {
+        for (Index c = 0; c < width; ++c) to[c] = double(from[c * stride]);
+      }
+    }
+  }
+
+  // Transposes squares in registers. The last square of rows overlaps the one before it.
+  void convert_column_major(Range rows, Range columns, Rows out) const {
+    Index c = 0;
+    for (; c + kLanes <= columns.size(); c += kLanes) {
+      for (Index next = 0; next < rows.size(); next += kLanes) {
+        const Index r = std::min(next, rows.size() - kLanes);
+        // Hardware prefetchers cannot follow one stream for each column.
+        const Index ahead = std::min(rows.end + r, this->rows() - 1);
+        Vec square[kLanes];
+        for (Index i = 0; i < kLanes; ++i) {
+          const T* from = values_.at(rows.begin + r, columns.begin + c + i);
+          __builtin_prefetch(values_.at(ahead, columns.begin + c + i), 0, 2);
+          double lanes[kLanes];
+          for (Index l = 0; l < kLanes; ++l) lanes[l] = double(from[l]);
+          square[i] = Vec::load(lanes);
+        }
+        transpose(square);
+        for (Index i = 0; i < kLanes; ++i) square[i].store(out[r + i] + c);
+      }
+    }
+    if (c < columns.size()) convert_rows(rows, {columns.begin + c, columns.end}, out.from(0, c));
+  }
+
+  void mark_gaps(Range rows, Range columns, Rows out) const {
+    const Index width = columns.size(), stride = mask_.column_stride;
+    const double sentinel = sentinel_;
+    for (Index r = 0; r < rows.size(); ++r) {
+      double* row = out[r];
+      for (Index c = 0; c < width; ++c) row[c] = row[c] == sentinel ? kNaN : row[c];
+      if (!mask_.data) continue;
+      const unsigned char* hidden = mask_.at(rows.begin + r, columns.begin);
+      for (Index c = 0; c < width; ++c) row[c] = hidden[c * stride] ? kNaN : row[c];
+    }
+  }
+
+  StridedArray<T> values_;
+  double sentinel_;
+  StridedArray<unsigned char> mask_;
+};
+
+}  // namespace unmix

@@ -1,0 +1,41 @@
+// A tile held as the list of its observed cells, so that work follows their number. Its panel is
+// always all the columns.
+#pragma once
+
+#include "unmix/data/tile.h"
+
+namespace unmix {
+
+class ListedTile final : public Tile {
+ public:
+  ListedTile(const Source& source, const Scaling& scaling) : Tile(source, scaling) {}
+
+  const double* observed() override { return observed_.data(); }
+  void load_error_variances(const Source& errors, double* cells) override;
+  void add_to_rows(const double* cells, ConstRows table, Index width, Rows out) const override;
+  void add_to_columns(const double* cells, ConstRows table, Index width, Rows out) const override;
+  void add_observed_to_rows(ConstRows table, const double*, Index width, Rows out) override {
+    add_to_rows(observed(), table, width, out);
+  }
+  void add_observed_to_columns(ConstRows table, const double*, Index width, Rows out) override {
+    add_to_columns(observed(), table, width, out);
+  }
+  void products(ConstRows table, const Factors& factors, Index depth, double* cells) const override;
+  void sum_rows(const double* cells, double* out) const override;
+  void sum_columns(const double* cells, const double* weights, double* out) const override;
+
+ private:
+  void read() override;
+
+  // Calls visit(position in the flat arrays, row of the tile, column).
+  template <class Visit>
+  void for_each_cell(Visit visit) const {
+    for (Index r = 0; r < rows_.size(); ++r)
+      for (Index e = cells_.row(r).begin; e < cells_.row(r).end; ++e)
+        visit(e, r, cells_.columns[e]);
+  }
+
+  CellList cells_;
+};
+
+}  // namespace unmix

@@ -1,0 +1,38 @@
+// A bounded selection of another source's rows, for starts. Nothing is copied.
+#pragma once
+
+#include <cstdint>
+
+#include "unmix/data/source.h"
+
+namespace unmix {
+
+// About `size` increasing row numbers below `rows`, spread over all of them; or every row.
+std::vector<Index> spread_rows(Index rows, Index size, std::uint64_t seed);
+
+class Sample final : public Source {
+ public:
+  // Rows of weight zero are left out.
+  Sample(const Data& data, Index size, std::uint64_t seed);
+
+  Data data() const { return {*this, nullptr, weights_.empty() ? nullptr : weights_.data()}; }
+
+  // From now on, cells are held within these bounds for each column; empty ones lift the limit.
+  void clip(Vector lower, Vector upper);
+
+  ConstRows read(Range rows, Range columns, Rows scratch) const override;
+  void list(Range rows, CellList& cells) const override;
+  bool is_listed() const override { return whole_.is_listed(); }
+  double cells_per_row() const override { return whole_.cells_per_row(); }
+
+ private:
+  Sample(const Data& data, std::vector<Index> rows);
+  double clipped(double value, Index column) const;
+
+  const Source& whole_;
+  std::vector<Index> rows_;
+  std::vector<double> weights_;
+  Vector lower_, upper_;
+};
+
+}  // namespace unmix

@@ -1,0 +1,64 @@
+// Where cells come from. A source reads the caller's memory in place and never writes to it.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "unmix/base/types.h"
+
+namespace unmix {
+
+// The observed cells of consecutive rows.
+struct CellList {
+  std::vector<Index> row_ends;
+  std::vector<Index> columns;
+  std::vector<double> values;
+
+  Range row(Index r) const { return {r == 0 ? 0 : row_ends[r - 1], row_ends[r]}; }
+  void clear() {
+    row_ends.clear();
+    columns.clear();
+    values.clear();
+  }
+};
+
+class Source {
+ public:
+  Source(Index rows, Index columns) : rows_(rows), columns_(columns) {}
+  virtual ~Source() = default;
+
+  Index rows() const { return rows_; }
+  Index columns() const { return columns_; }
+
+  // A rectangle as doubles with NaN for gaps: in `scratch`, or where it lies if it has that form.
+  virtual ConstRows read(Range rows, Range columns, Rows scratch) const = 0;
+
+  // Appends the observed cells of these rows.
+  virtual void list(Range rows, CellList& cells) const;
+
+  // Whether so few cells are observed that kernels should list them rather than read rectangles.
+  virtual bool is_listed() const { return false; }
+
+  virtual double cells_per_row() const { return double(columns_); }
+
+  // Like read, but always into `out`.
+  void copy(Range rows, Range columns, Rows out) const;
+
+ private:
+  Index rows_, columns_;
+};
+
+// What a fit or a prediction reads.
+struct Data {
+  const Source& cells;
+  const Source* errors = nullptr;       // known standard deviations, in the cells' units
+  const double* row_weights = nullptr;  // how many times each row counts
+
+  double weight(Index row) const { return row_weights ? row_weights[row] : 1.0; }
+};
+
+// Calls visit(row, columns, values, count) for each row in order, until it returns false.
+void for_each_row(const Source& source, Range rows,
+                  const std::function<bool(Index, const Index*, const double*, Index)>& visit);
+
+}  // namespace unmix

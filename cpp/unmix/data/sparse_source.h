@@ -1,0 +1,77 @@
+// A compressed-sparse-row matrix whose unstored cells are zeros or gaps.
+#pragma once
+
+#include <stdexcept>
+
+#include "unmix/data/source.h"
+
+namespace unmix {
+
+template <class T, class I>
+class SparseSource final : public Source {
+ public:
+  struct Arrays {
+    const I* row_starts;  // rows + 1 of them
+    const I* columns;     // increasing within a row
+    const T* values;
+    Index size;
+  };
+
+  SparseSource(Arrays arrays, Index rows, Index columns, bool unstored_are_gaps, double sentinel)
+      : Source(rows, columns),
+        arrays_(arrays),
+        sentinel_(sentinel),
+        unstored_(unstored_are_gaps ? kNaN : with_gaps(0)) {
+    if (!is_canonical()) throw std::invalid_argument("The sparse matrix's indices are not valid.");
+  }
+
+  ConstRows read(Range rows, Range columns, Rows scratch) const override {
+    for (Index r = 0; r < rows.size(); ++r) {
+      std::fill_n(scratch[r], columns.size(), unstored_);
+      const I* end = arrays_.columns + arrays_.row_starts[rows.begin + r + 1];
+      const I* cell = arrays_.columns + arrays_.row_starts[rows.begin + r];
+      for (cell = std::lower_bound(cell, end, columns.begin); cell < end && *cell < columns.end;
+           ++cell)
+        scratch[r][*cell - columns.begin] = with_gaps(arrays_.values[cell - arrays_.columns]);
+    }
+    return scratch;
+  }
+
+  void list(Range rows, CellList& cells) const override {
+    if (!is_listed()) return Source::list(rows, cells);
+    for (Index r = rows.begin; r < rows.end; ++r) {
+      for (Index e = arrays_.row_starts[r]; e < arrays_.row_starts[r + 1]; ++e) {
+        const double value = with_gaps(arrays_.values[e]);
+        if (std::isnan(value)) continue;
+        cells.columns.push_back(arrays_.columns[e]);
+        cells.values.push_back(value);
+      }
+      cells.row_ends.push_back(Index(cells.values.size()));
+    }
+  }
+
+  bool is_listed() const override { return std::isnan(unstored_); }
+
+  double cells_per_row() const override {
+    return is_listed() ? double(arrays_.size) / double(rows()) : Source::cells_per_row();
+  }
+
+ private:
+  double with_gaps(double value) const { return value == sentinel_ ? kNaN : value; }
+
+  bool is_canonical() const {
+    for (Index r = 0; r < rows(); ++r) {
+      const Index begin = arrays_.row_starts[r], end = arrays_.row_starts[r + 1];
+      if (begin < 0 || end < begin || end > arrays_.size) return false;
+      for (Index e = begin, previous = -1; e < end; previous = arrays_.columns[e++])
+        if (arrays_.columns[e] <= previous || arrays_.columns[e] >= columns()) return false;
+    }
+    return true;
+  }
+
+  Arrays arrays_;
+  double sentinel_;
+  double unstored_;
+};
+
+}  // namespace unmix

@@ -1,0 +1,59 @@
+#include "unmix/fit/closed_form.h"
+
+#include "unmix/base/memory.h"
+#include "unmix/fit/frame.h"
+#include "unmix/fit/spectrum.h"
+
+namespace unmix {
+
+bool has_closed_form(const Spec& spec, const Survey& survey) {
+  return spec.weights.is_flat() && spec.sources.is_gaussian() && spec.noise.is_gaussian() &&
+         !spec.noise.per_signal && !spec.mean_has_prior() && !survey.has_errors &&
+         survey.is_complete();
+}
+
+Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey,
+                    const Options& options) {
+  Model model = blank_model(spec, survey, Extent(survey));
+  const Index k = spec.components, columns = survey.columns();
+  const auto seen = double(survey.seen_columns());
+  const Vector gain = model.scale.cwiseInverse();
+  require_memory(8.0 * double(columns) * double(std::min(14 * block_size(k), 4 * columns)),
+                 "A fit with this many columns and components");
+
+  // Forming the scatter takes one pass, and costs less than the dozen products it replaces.
+  const bool forms_scatter = double(columns) <= survey.rows && columns <= 40 * block_size(k);
+  const Matrix scatter = forms_scatter ? runner.scatter(model.center, gain, {}) : Matrix();
+  const Vector unseen = (survey.count.array() == 0).cast<double>();
+  const auto multiply = [&](const Matrix& directions) -> Matrix {
+    const Matrix product =
+        forms_scatter ? times(directions, scatter) : runner.scatter(model.center, gain, directions);
+    // Columns never observed are put below every real eigenvalue, zero included.
+    return product / survey.rows - directions * unseen.asDiagonal();
+  };
+  const Spectrum spectrum =
+      leading_eigenpairs(multiply, columns, k, std::max(options.max_iterations, 300), options.seed);
+
+  const Vector values = spectrum.pairs.values.cwiseMax(0);
+  const double total = survey.squares_about(model.center).dot(gain.cwiseAbs2()) / survey.rows;
+  const double rest = seen > double(k) ? std::max(total - values.sum(), 0.0) : 0;
+  const double noise = std::max(rest / std::max(seen - double(k), 1.0), model.noise_floor[0]);
+  // A trace of each weight is kept, since its direction is still a principal axis.
+  const Vector signal = (values.array() - noise).max(1e-6 * noise);
+  const Vector varies = (survey.squares_about(model.center).array() > 0).cast<double>();
+  model.weights.leftCols(k) = spectrum.pairs.vectors.transpose() * signal.cwiseSqrt().asDiagonal();
+  model.weights = varies.asDiagonal() * model.weights;
+  model.noise_variance.setConstant(noise);
+  start_priors(model);
+
+  const Eigen::ArrayXd variances = signal.array() + noise;
+  double deviance = variances.log().sum() + (values.array() / variances).sum() +
+                    (seen - double(k)) * std::log(noise) + rest / noise;
+  for (Index d = 0; d < columns; ++d)
+    if (model.is_seen(d)) deviance += 2 * std::log(model.scale[d]);
+  const double objective = -0.5 * (kLog2Pi + deviance / seen);
+  if (options.on_step) options.on_step(1, objective);
+  return {std::move(model), {objective}, 1, spectrum.converged};
+}
+
+}  // namespace unmix

@@ -1,0 +1,153 @@
+#include "unmix/fit/frame.h"
+
+#include "unmix/base/linalg.h"
+#include "unmix/priors/gaussian.h"
+
+namespace unmix {
+namespace {
+
+constexpr double kCellsPerParameter = 10;
+
+// Floors on the noise variance. A shared one is relative to a typical column, but must also stay
+// above the rounding of the largest.
+constexpr double kSharedFloor = 1e-10, kRoundingFloor = 1e-14, kPerSignalFloor = 1e-6;
+
+// Reorders the values. With an even count it is the lower of the two.
+double median(std::vector<double>& values) {
+  const auto middle = values.begin() + std::ptrdiff_t((values.size() - 1) / 2);
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+double positive_median(const Vector& values, double if_none) {
+  std::vector<double> positive;
+  for (const double value : values)
+    if (value > 0) positive.push_back(value);
+  return positive.empty() ? if_none : median(positive);
+}
+
+}  // namespace
+
+Extent::Extent(const Survey& survey)
+    : center(survey.mean),
+      spread(survey.squares.cwiseQuotient(survey.count.cwiseMax(1e-300)).cwiseSqrt()),
+      tied_share(Vector::Zero(survey.columns())) {}
+
+void Extent::make_robust(const Sample& sample) {
+  constexpr std::size_t kCells = 255;
+  constexpr double kGaussianQuartile = 0.6744897501960817;
+  std::vector<std::vector<double>> columns(center.size());
+  // Rows are visited in interleaved rounds, so that a column's first cells span the whole sample.
+  const Index rounds = ceil_div(sample.rows(), 64);
+  for (Index round = 0, wanting = center.size(); round < rounds && wanting > 0; ++round) {
+    for (Index row = round; row < sample.rows(); row += rounds) {
+      for_each_row(sample, {row, row + 1}, [&](Index, const Index* at, const double* x, Index n) {
+        for (Index e = 0; e < n; ++e) {
+          if (columns[at[e]].size() == kCells) continue;
+          columns[at[e]].push_back(x[e]);
+          wanting -= columns[at[e]].size() == kCells;
+        }
+        return true;
+      });
+    }
+  }
+  for (Index d = 0; d < center.size(); ++d) {
+    if (columns[d].empty()) continue;
+    center[d] = median(columns[d]);
+    const Vector distances =
+        (Vector::Map(columns[d].data(), Index(columns[d].size())).array() - center[d]).abs();
+    spread[d] = positive_median(distances, spread[d]) / kGaussianQuartile;
+    tied_share[d] = double((distances.array() == 0).count() - 1) / double(distances.size());
+  }
+}
+
+Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) {
+  const Index columns = survey.columns(), k = spec.components;
+  const Vector ones = Vector::Ones(columns);
+  Model model;
+  model.spec = spec;
+  model.center = extent.center * double(spec.has_mean);
+  model.divisor = spec.divisors.size() > 0 ? spec.divisors : ones;
+  if (spec.standardize) model.divisor = (extent.spread.array() > 0).select(extent.spread, 1);
+
+  const Vector size = (extent.spread.cwiseAbs2() + (extent.center - model.center).cwiseAbs2())
+                          .cwiseSqrt()
+                          .cwiseQuotient(model.divisor);
+  model.unit = positive_median(size, 1);
+  // With a noise variance of its own, each column can have its own unit too, unless the user has
+  // stated a prior in the data's units.
+  const bool own_units =
+      spec.noise.per_signal && !spec.weights.is_fixed() && !spec.mean_has_prior();
+  const Vector units = (size.array() * double(own_units) > 0).select(size, model.unit);
+  model.scale = (survey.count.array() > 0).select(model.divisor.cwiseProduct(units), kInfinity);
+
+  // Heavy-tailed noise could call all but a column's commonest value an outlier, and vanish.
+  const Vector variances = size.cwiseQuotient(units).cwiseAbs2();
+  const Vector tie_floors =
+      double(!spec.noise.is_gaussian()) / 8 *
+      extent.tied_share.cwiseProduct(extent.spread).cwiseQuotient(model.scale).cwiseAbs2();
+  if (spec.noise.per_signal) {
+    model.noise_floor =
+        tie_floors.cwiseMax(kPerSignalFloor * (variances.array() > 0).select(variances, ones));
+  } else {
+    model.noise_floor = ones * std::max({kSharedFloor, kRoundingFloor * variances.maxCoeff(),
+                                         tie_floors.sum() / double(survey.seen_columns())});
+  }
+  model.noise_variance = model.noise_floor.cwiseMax(1);
+
+  model.weights.setZero(columns, k + 1);
+  model.rows = survey.rows;
+  model.source_moments.setIdentity(k + 1, k + 1);
+  mark_thin_columns(survey, model);
+  return model;
+}
+
+void mark_thin_columns(const Survey& survey, Model& model) {
+  const double enough = kCellsPerParameter * double(model.components() + 1);
+  model.thin.resize(survey.columns());
+  for (Index d = 0; d < survey.columns(); ++d)
+    model.thin[d] = survey.count[d] > 0 && survey.has_gaps(d) && survey.count[d] < enough;
+}
+
+void start_priors(const Matrix& sources, Model& model) {
+  const Index k = model.components();
+  model.source_params = model.weight_params = Vector();
+  const auto prior = weight_prior(model);
+  model.weight_state.setZero(model.columns(), prior->state_size());
+  const double variance = model.spec.weights.variance / (model.unit * model.unit);
+  model.weight_params =
+      model.spec.weights.is_fixed()
+          ? GaussianPrior::encode(Vector::Zero(k), variance * Matrix::Identity(k, k))
+          : prior->start(model.weights.leftCols(k));
+  model.source_params = source_prior(model)->start(sources);
+}
+
+void start_priors(Model& model) { start_priors(Matrix::Ones(1, model.components()), model); }
+
+Model in_frame(Model fitted, const Model& blank) {
+  Model model = blank;
+  Matrix cov = *fitted.weight_cov;
+  for (Index d = 0; d < model.columns(); ++d) {
+    const bool carries_over = model.is_seen(d) && fitted.is_seen(d);
+    const double factor = carries_over ? fitted.scale[d] / model.scale[d] : 0;
+    model.weights.row(d) = factor * fitted.weights.row(d);
+    if (cov.size() > 0) cov.row(d) *= factor * factor;
+    if (!carries_over) continue;
+    model.weights(d, model.components()) += (fitted.center[d] - model.center[d]) / model.scale[d];
+    model.noise_variance[d] = factor * factor * fitted.noise_variance[d];
+  }
+  if (!model.spec.noise.per_signal)
+    model.noise_variance.setConstant(fitted.noise_variance[0] *
+                                     std::pow(fitted.unit / model.unit, 2));
+  model.noise_variance = model.noise_variance.cwiseMax(model.noise_floor);
+  model.weight_cov = std::make_shared<Matrix>(std::move(cov));
+  model.weight_state = std::move(fitted.weight_state);
+  model.thin_noise_level = fitted.thin_noise_level;
+  model.noise_params = std::move(fitted.noise_params);
+  model.source_params = std::move(fitted.source_params);
+  model.weight_params = std::move(fitted.weight_params);
+  model.source_moments = std::move(fitted.source_moments);
+  return model;
+}
+
+}  // namespace unmix

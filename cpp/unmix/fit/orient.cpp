@@ -1,0 +1,123 @@
+#include "unmix/fit/orient.h"
+
+#include <numeric>
+
+#include "unmix/base/linalg.h"
+#include "unmix/fit/frame.h"
+#include "unmix/fit/rotations.h"
+#include "unmix/kernels/predictor.h"
+
+namespace unmix {
+namespace {
+
+// The data is about sources weights' + offset.
+struct Factorization {
+  Matrix sources, weights;
+  Vector offset;
+
+  Factorization in_basis(const Matrix& to_sources) const {
+    return {times_transposed(sources, to_sources), times(weights, inverse(to_sources)), offset};
+  }
+};
+
+// Each pair of singular vectors gives way to the larger of its positive and negative parts
+// (Boutsidis and Gallopoulos 2008).
+Factorization positive_parts(Factorization f) {
+  for (Index j = 0; j < f.weights.cols(); ++j) {
+    auto source = f.sources.col(j), weight = f.weights.col(j);
+    const auto size = [&](double sign) {
+      return (sign * source).cwiseMax(0).norm() * (sign * weight).cwiseMax(0).norm();
+    };
+    const double sign = size(1) >= size(-1) ? 1 : -1;
+    source = (sign * source).cwiseMax(0);
+    weight = (sign * weight).cwiseMax(0);
+  }
+  return f;
+}
+
+// Flips components so that the non-negative side has its long tail upwards, then makes it so.
+Factorization meeting_signs(Factorization f, const Spec& spec) {
+  const bool of_weights = spec.weights.is_non_negative(),
+             of_sources = spec.sources.is_non_negative();
+  for (Index j = 0; j < f.weights.cols() && (of_weights || of_sources); ++j) {
+    auto source = f.sources.col(j), weight = f.weights.col(j);
+    if ((of_weights ? weight : source).array().cube().sum() < 0) {
+      source *= -1;
+      weight *= -1;
+    }
+    if (of_sources && spec.has_mean) {
+      const double lift = std::sqrt(source.squaredNorm() / double(source.size()));
+      source.array() += lift;
+      f.offset -= lift * weight;
+    }
+    if (of_sources) source = source.cwiseMax(0);
+    if (of_weights) weight = weight.cwiseMax(0);
+  }
+  return f;
+}
+
+Matrix unmixing(const Matrix& sources, std::uint64_t seed) {
+  const Matrix centred = sources.rowwise() - sources.colwise().mean();
+  const Matrix covariance = transposed_times(centred, centred) / double(sources.rows());
+  const Index k = sources.cols();
+  const Matrix whitening = symmetric_power(covariance + 1e-6 * Matrix::Identity(k, k), -0.5);
+  return times(independent_axes(times(centred, whitening), seed), whitening);
+}
+
+// The third of the rows with the most cells, whose sources are the least shrunk and smeared.
+Matrix best_known(const Matrix& sources, const Source& sample) {
+  std::vector<Index> cells, order(sample.rows());
+  for_each_row(sample, {0, sample.rows()}, [&](Index, const Index*, const double*, Index count) {
+    cells.push_back(count);
+    return true;
+  });
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return cells[a] > cells[b]; });
+  order.resize(ceil_div(sample.rows(), 3));
+  return sources(order, Eigen::placeholders::all);
+}
+
+Model as_model(const Factorization& f, Model model, const Spec& spec) {
+  const Index k = model.components();
+  Matrix extended(f.sources.rows(), k + 1);
+  extended << f.sources, Vector::Ones(f.sources.rows());
+  model.spec = spec;
+  model.weights << f.weights, f.offset;
+  model.weight_cov = std::make_shared<Matrix>();
+  model.source_moments = transposed_times(extended, extended) / double(extended.rows());
+  start_priors(f.sources, model);
+  return model;
+}
+
+}  // namespace
+
+std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& sample,
+                          bool has_gaps, std::uint64_t seed, Workers& workers) {
+  const Index k = gaussian.components();
+  Factorization found{Matrix(sample.cells.rows(), k), gaussian.weights.leftCols(k),
+                      gaussian.weights.col(k)};
+  Predictions wanted;
+  wanted.mean = found.sources.data();
+  Predictor(gaussian).predict(sample, wanted, workers);
+
+  std::vector<Model> candidates;
+  const auto add = [&](const Matrix& to_sources) {
+    candidates.push_back(as_model(meeting_signs(found.in_basis(to_sources), spec), gaussian, spec));
+  };
+  if (spec.weights.is_non_negative() && spec.sources.is_non_negative() && !spec.has_mean) {
+    candidates.push_back(as_model(positive_parts(found), gaussian, spec));
+    return candidates;
+  }
+  if (!spec.weights.has_no_axes()) add(varimax(found.weights, seed));
+  if (spec.sources.has_no_axes()) return candidates;
+  add(unmixing(found.sources, seed));
+  if (has_gaps) {
+    const Matrix best = best_known(found.sources, sample.cells);
+    add(unmixing(best, seed + 1));
+    add(unmixing(best, seed + 2));
+  }
+  return candidates;
+}
+
+}  // namespace unmix

@@ -1,0 +1,19 @@
+// Rotations that find axes for a model that has them. Each returns an orthogonal R, such that the
+// rows of `values` R' are the rotated ones.
+#pragma once
+
+#include <cstdint>
+
+#include "unmix/base/types.h"
+
+namespace unmix {
+
+// Maximises the variance of each column's squares, so that entries are large or near zero. Takes
+// the best of several starts.
+Matrix varimax(const Matrix& values, std::uint64_t seed);
+
+// Makes white columns as far from Gaussian as possible, by the symmetric fixed-point iteration of
+// Hyvarinen (1999) from a random start.
+Matrix independent_axes(const Matrix& white, std::uint64_t seed);
+
+}  // namespace unmix

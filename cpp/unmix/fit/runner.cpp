@@ -1,0 +1,22 @@
+#include "unmix/fit/runner.h"
+
+#include "unmix/fit/start.h"
+#include "unmix/kernels/scatter.h"
+
+namespace unmix {
+
+Survey ThreadRunner::survey() { return unmix::survey(data_, workers_); }
+
+PassSums ThreadRunner::pass(const Model& model, PassRequest request) {
+  return run_pass(data_, model, request, cache_, workers_);
+}
+
+Matrix ThreadRunner::scatter(const Vector& center, const Vector& gain, const Matrix& directions) {
+  return unmix::scatter(data_, Scaling(center, gain), directions, workers_);
+}
+
+Model ThreadRunner::start(const Spec& spec, const Survey& survey, std::uint64_t seed) {
+  return start_model(data_, spec, survey, seed, workers_);
+}
+
+}  // namespace unmix

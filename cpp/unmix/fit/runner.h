@@ -1,0 +1,38 @@
+// A runner maps the kernels over the time-blocks of the data, wherever they are, and adds the
+// results. The fitting code sees the data through nothing else.
+#pragma once
+
+#include "unmix/kernels/pass.h"
+#include "unmix/kernels/survey.h"
+
+namespace unmix {
+
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  virtual Survey survey() = 0;
+  virtual PassSums pass(const Model& model, PassRequest request) = 0;
+  virtual Matrix scatter(const Vector& center, const Vector& gain, const Matrix& directions) = 0;
+
+  // start_model, on any rows that include a fair sample of start_rows.
+  virtual Model start(const Spec& spec, const Survey& survey, std::uint64_t seed) = 0;
+};
+
+// For data that this process can address, in memory or mapped from a file.
+class ThreadRunner final : public Runner {
+ public:
+  ThreadRunner(const Data& data, Workers& workers) : data_(data), workers_(workers) {}
+
+  Survey survey() override;
+  PassSums pass(const Model& model, PassRequest request) override;
+  Matrix scatter(const Vector& center, const Vector& gain, const Matrix& directions) override;
+  Model start(const Spec& spec, const Survey& survey, std::uint64_t seed) override;
+
+ private:
+  Data data_;
+  Workers& workers_;
+  RowCache cache_;
+};
+
+}  // namespace unmix

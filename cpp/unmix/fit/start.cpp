@@ -1,0 +1,120 @@
+#include "unmix/fit/start.h"
+
+#include "unmix/fit/basis.h"
+#include "unmix/fit/climb.h"
+#include "unmix/fit/frame.h"
+#include "unmix/fit/orient.h"
+#include "unmix/fit/spectrum.h"
+
+namespace unmix {
+namespace {
+
+constexpr int kProducts = 3;
+constexpr double kClippedSpreads = 3;
+constexpr int kRoughSteps = 30;
+
+// With zeros in the gaps, and a share p of each column observed, the scatter per row estimates
+// p_i p_j C_ij off the diagonal but p_i C_ii on it. The excess would draw the leading eigenvectors
+// onto single columns, so it is taken away.
+void start_from_spectrum(Runner& runner, const Survey& survey, std::uint64_t seed, Model& model) {
+  const Index k = model.components();
+  const Vector gain = model.scale.cwiseInverse(), share = survey.count / survey.rows;
+  const Vector diagonal =
+      survey.squares_about(model.center).cwiseProduct(gain.cwiseAbs2()) / survey.rows;
+  const Vector excess = diagonal - diagonal.cwiseProduct(share);
+  const auto multiply = [&](const Matrix& directions) -> Matrix {
+    return runner.scatter(model.center, gain, directions) / survey.rows -
+           directions * excess.asDiagonal();
+  };
+  const auto [values, vectors] =
+      leading_eigenpairs(multiply, model.columns(), k, kProducts, seed).pairs;
+
+  const auto seen = double(survey.seen_columns());
+  const double typical_share = std::sqrt(share.squaredNorm() / seen);
+  const Vector variances = (values / (typical_share * typical_share)).cwiseMax(1e-3);
+  const double rest =
+      (diagonal.dot(share) - values.cwiseMax(0).sum()) / (typical_share * typical_share);
+  // Too much noise would wipe out the weak components in the first step; too little is harmless.
+  double noise = std::min(rest / (seen - double(k)), 0.9 * variances[k - 1]);
+  noise = seen > double(k)
+              ? std::max(noise, survey.is_complete() ? 0 : 0.01 * std::min(variances[k - 1], 1.0))
+              : 0;
+
+  const Vector growth = typical_share * share.cwiseMax(0.5 * typical_share).cwiseInverse();
+  model.weights.leftCols(k) = (diagonal.array() > 0).select(growth, 0).asDiagonal() *
+                              vectors.transpose() *
+                              (variances.array() - noise).sqrt().matrix().asDiagonal();
+  model.noise_variance = model.noise_floor.cwiseMax(noise);
+  if (model.spec.noise.per_signal) {
+    const Vector own = diagonal.cwiseQuotient(share.cwiseMax(1e-300));
+    const Vector unexplained = own - model.weights.rowwise().squaredNorm();
+    model.noise_variance = unexplained.cwiseMax(0.05 * own).cwiseMax(model.noise_floor);
+  }
+}
+
+}  // namespace
+
+Index start_rows(const Spec& spec, const Survey& survey) {
+  const double observed = survey.count.sum() / (survey.rows * double(survey.seen_columns()));
+  const Index k = spec.components;
+  const Index rows =
+      spec.sources.has_no_axes() ? std::max<Index>(1024, 32 * k) : std::max<Index>(4096, 200 * k);
+  return Index(double(rows) / observed);
+}
+
+Model start_model(const Data& data, const Spec& spec, const Survey& survey, std::uint64_t seed,
+                  Workers& workers) {
+  Sample sample(data, start_rows(spec, survey), seed);
+  ThreadRunner runner(sample.data(), workers);
+
+  // Cells that the model will discount must not steer the start.
+  const bool is_robust = !spec.noise.is_gaussian() || survey.has_errors;
+  Extent extent(survey);
+  if (is_robust) {
+    extent.make_robust(sample);
+    sample.clip(extent.center - kClippedSpreads * extent.spread,
+                extent.center + kClippedSpreads * extent.spread);
+  }
+  Model model = blank_model(spec, survey,
+                            spec.noise.is_gaussian() && spec.standardize ? Extent(survey) : extent);
+  const bool is_whole = !is_robust && double(sample.rows()) == survey.rows && !data.row_weights &&
+                        sample.rows() == data.cells.rows();
+  Survey sampled = is_whole ? survey : runner.survey();
+  if (sampled.rows == 0) sampled = survey;
+  start_from_spectrum(runner, sampled, seed, model);
+  if (spec.rotates_freely()) {
+    start_priors(model);
+    return model;
+  }
+
+  if (!spec.noise.is_gaussian()) {
+    sample.clip({}, {});
+    sampled = runner.survey();
+  }
+  Options options;
+  options.max_iterations = std::numeric_limits<int>::max();
+  Climber climber(runner, sampled, options, workers);
+  mark_thin_columns(sampled, model);
+  model.spec.weights = Spec().weights;
+  model.spec.sources = Spec().sources;
+  start_priors(model);
+  if (is_robust || !sampled.is_complete())
+    model = in_standard_basis(climber.climb(model, kRoughTolerance, kRoughSteps).model, workers);
+
+  std::vector<Model> candidates =
+      orient(model, spec, sample.data(), !sampled.is_complete(), seed, workers);
+  model = candidates[0];
+  if (candidates.size() > 1 || 2 * sample.rows() <= data.cells.rows()) {
+    double best = -kInfinity;
+    for (Model& candidate : candidates) {
+      Climber::Summit summit = climber.climb(std::move(candidate), kRoughTolerance, kRoughSteps);
+      if (!(summit.objective > best)) continue;
+      best = summit.objective;
+      model = std::move(summit.model);
+    }
+  }
+  mark_thin_columns(survey, model);
+  return model;
+}
+
+}  // namespace unmix

@@ -1,0 +1,97 @@
+#include "unmix/fit/step.h"
+
+#include "unmix/base/linalg.h"
+#include "unmix/fit/prior_update.h"
+
+namespace unmix {
+namespace {
+
+Index noise_count(const Model& model) { return model.spec.noise.per_signal ? model.columns() : 1; }
+
+Vector join(const Matrix& weights, const Vector& log_noise, const Vector& noise_params,
+            const Vector& source_params, const Vector& weight_params) {
+  Vector all(weights.size() + log_noise.size() + noise_params.size() + source_params.size() +
+             weight_params.size());
+  all << Vector::Map(weights.data(), weights.size()), log_noise, noise_params, source_params,
+      weight_params;
+  return all;
+}
+
+Vector propose(Model model, const Noise& noise, const NoiseSums& noise_sums,
+               const Matrix& source_basis) {
+  noise.propose(noise_sums, model);
+  const Index k = model.components();
+  if (source_basis.size() > 0)
+    model.weights.leftCols(k) = times(model.weights.leftCols(k), inverse(source_basis));
+  return parameters_of(model);
+}
+
+}  // namespace
+
+Step take_step(Runner& runner, const Survey& survey, Model model, long number, Workers& workers) {
+  const PassSums sums = runner.pass(model, {survey.is_complete(), number});
+  const PriorSums sources{unpack_triangle(sums.rows.moments.data(), model.components() + 1),
+                          sums.rows.prior};
+  const ColumnUpdate columns = update_columns(sums, survey, model, workers);
+  const auto noise = make_noise(model, survey.has_errors);
+  noise->learn(columns.noise, model);
+
+  double bound = noise->objective(columns.noise, model) - sums.rows.divergence - columns.divergence;
+  for (Index d = 0; d < model.columns(); ++d)
+    if (survey.count[d] > 0) bound -= survey.count[d] * std::log(model.scale[d]);
+  // The misfit is a small difference of sums as large as the signal.
+  const double signal =
+      is_noise_free(model) && !survey.has_errors
+          ? 0
+          : columns.noise.u.dot(
+                model.weights.rowwise().squaredNorm().cwiseQuotient(model.noise_variance));
+  const double cells = survey.count.sum();
+
+  const Matrix source_basis =
+      model.spec.weights.has_no_axes() ? source_prior(model)->better_basis(sources) : Matrix();
+  update_priors(sources, columns, model);
+  model.rows = sources.count();
+  model.source_moments = sources.moments / sources.count();
+  Vector proposal = propose(model, *noise, columns.noise, source_basis);
+  return {std::move(model), bound / cells, 16 * kEpsilon * (100 + signal / cells),
+          std::move(proposal)};
+}
+
+Vector parameters_of(const Model& model) {
+  return join(model.weights, model.noise_variance.head(noise_count(model)).array().log(),
+              model.noise_params, model.source_params, model.weight_params);
+}
+
+void set_parameters(const Vector& parameters, Model& model) {
+  const double* next = parameters.data();
+  const auto take = [&](auto& part) {
+    std::copy_n(next, part.size(), part.data());
+    next += part.size();
+  };
+  Vector log_noise(noise_count(model));
+  take(model.weights);
+  take(log_noise);
+  take(model.noise_params);
+  take(model.source_params);
+  take(model.weight_params);
+
+  const Vector noise =
+      log_noise.unaryExpr(&bounded_exp).replicate(model.columns() / log_noise.size(), 1);
+  model.noise_variance =
+      (noise.array() < (1 + 1e-9) * model.noise_floor.array()).select(model.noise_floor, noise);
+}
+
+Vector parameter_scales(const Model& model, const Survey& survey) {
+  // Little noise does not make the weights much better known, as the sources move with them.
+  constexpr double kLeastNoise = 0.01;
+  const Vector share = survey.count / survey.count.sum();
+  const Vector weights = share.array() / model.noise_variance.array().max(kLeastNoise);
+  const Vector noise = model.spec.noise.per_signal ? Vector(share / 2) : Vector::Constant(1, 0.5);
+  return join(weights.replicate(1, model.weights.cols()), noise,
+              Vector::Constant(model.noise_params.size(), 0.1),
+              Vector::Constant(model.source_params.size(), 0.1 * survey.rows / survey.count.sum()),
+              Vector::Zero(model.weight_params.size()))
+      .cwiseSqrt();
+}
+
+}  // namespace unmix

@@ -1,0 +1,49 @@
+#include "unmix/kernels/cell_weights.h"
+
+namespace unmix {
+
+void predict_cells(const Tile& tile, const Columns& columns, const RowMoments& rows,
+                   double* prediction, double* variance) {
+  const Index size = columns.components() + 1;
+  tile.products(rows.mean, columns.mean_factors(), size, prediction);
+  tile.products(rows.second, columns.moment_factors(), triangle(size), variance);
+  for (Index e = 0; e < tile.size(); e += kLanes) {
+    const Vec mean = Vec::load(prediction + e);
+    max(fma(-mean, mean, Vec::load(variance + e)), 0.0).store(variance + e);
+  }
+}
+
+void CellWeights::measure(const Tile& tile, const RowMoments& rows) {
+  double *prediction = at_least(scratch_, tile.size()), *misfit = at_least(misfit_, tile.size());
+  predict_cells(tile, columns_, rows, prediction, misfit);
+  for (Index e = 0; e < tile.size(); e += kLanes) {
+    const Vec residual = Vec::load(tile.values() + e) - Vec::load(prediction + e);
+    fma(residual, residual, Vec::load(misfit + e)).store(misfit + e);
+  }
+}
+
+void CellWeights::weigh(Tile& tile, const RowMoments& rows) {
+  double *u = at_least(u_, tile.size()), *weighted = at_least(weighted_values_, tile.size());
+  if (noise_.is_robust()) {
+    measure(tile, rows);
+    noise_.weigh(misfit(), tile.size(), u);
+  } else {
+    tile.load_error_variances(*data_.errors, u);
+    noise_.weigh(u, tile.size(), u);
+  }
+  const double *observed = tile.observed(), *values = tile.values();
+  for (Index e = 0; e < tile.size(); e += kLanes) {
+    const Vec weight = Vec::load(u + e) * Vec::load(observed + e);
+    weight.store(u + e);
+    (weight * Vec::load(values + e)).store(weighted + e);
+  }
+}
+
+const double* CellWeights::log_u(const Tile& tile) {
+  return map(tile, [u = u()](Index e) {
+    const Vec weight = Vec::load(u + e);
+    return log(select(0.0 < weight, weight, 1.0));
+  });
+}
+
+}  // namespace unmix

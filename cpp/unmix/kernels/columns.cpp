@@ -1,0 +1,101 @@
+#include "unmix/kernels/columns.h"
+
+#include "unmix/base/linalg.h"
+#include "unmix/base/memory.h"
+#include "unmix/base/products.h"
+#include "unmix/base/simd.h"
+#include "unmix/data/layout.h"
+
+namespace unmix {
+namespace {
+
+// A row's precision is at least its prior's, about 1, so this leaves it ten good digits.
+constexpr double kLargestSubtractedTotal = 1e6;
+
+}  // namespace
+
+Columns::Columns(const Model& model, Spread spread, Workers& workers)
+    : model_(model),
+      spread_(spread),
+      scaling_(model.center,
+               model.scale.cwiseProduct(model.noise_variance.cwiseSqrt()).cwiseInverse()),
+      panels_(panels_of(model.columns())) {
+  const Index size = components() + 1;
+  if (spread == Spread::kAll && model.weight_cov->size() == 0) {
+    const Index fitted = components() + model.spec.has_mean;
+    Matrix cov = Matrix::Zero(size, size);
+    cov.topLeftCorner(fitted, fitted) = inverse(model.source_moments.topLeftCorner(fitted, fitted));
+    shared_spread_ = pack_triangle(cov / model.rows);
+  }
+
+  means_.resize(model.columns(), padded(size));
+  panel_totals_.setZero(panels_.count(), padded(triangle(size)));
+  workers.for_each(panels_.count(), [&](Index p, int) {
+    const Range panel = panels_[p];
+    means_.middleRows(panel.begin, panel.size()).setZero();
+    for (Index d = panel.begin; d < panel.end; ++d) {
+      means_.row(d).head(size) = model.weights.row(d) * (1 / std::sqrt(model.noise_variance[d]));
+      add_spread(d, &panel_totals_(p, 0));
+    }
+    Matrix outer = Matrix::Zero(size, padded(size));
+    const ConstRows means = ConstRows(means_).from(panel.begin);
+    add_transposed_product(means, means, size, panel.size(), size, outer);
+    panel_totals_.row(p).head(triangle(size)) += pack_triangle(outer);
+  });
+  may_subtract_ = panel_totals_.maxCoeff() < kLargestSubtractedTotal;
+}
+
+void Columns::add_spread(Index column, double* packed) const {
+  if (spread_ == Spread::kNone || !model_.is_seen(column)) return;
+  auto out = Vector::Map(packed, triangle(components() + 1));
+  if (shared_spread_.size() > 0) {
+    out += shared_spread_;
+  } else if (spread_ == Spread::kAll || model_.has_posterior(column)) {
+    out += model_.weight_cov->row(column) * (1 / model_.noise_variance[column]);
+  }
+}
+
+const Matrix& Columns::moments(Workers* workers) const {
+  std::call_once(moments_built_, [&] {
+    const Index size = components() + 1, width = padded(triangle(size));
+    require_memory(8.0 * double(model_.columns()) * double(width),
+                   "Handling gaps with this many columns and components");
+    moments_.resize(model_.columns(), width);
+    const auto build = [&](Index p, int) {
+      for (Index d = panels_[p].begin; d < panels_[p].end; ++d) {
+        const double* mean = &means_(d, 0);
+        double* row = &moments_(d, 0);
+        // Whole Vecs overrun each row of the triangle, into the part that is written next.
+        for (Index i = 0; i < size; ++i)
+          for (Index j = 0, at = triangle(i); j <= i; j += kLanes, at += kLanes)
+            store_first(mean[i] * Vec::load(mean + j), row + at, width - at);
+        std::fill(row + triangle(size), row + width, 0.0);
+        add_spread(d, row);
+      }
+    };
+    Workers alone(1);
+    (workers ? *workers : alone).for_each(panels_.count(), build);
+  });
+  return moments_;
+}
+
+Vector Columns::total(Range columns) const {
+  const Index first = columns.begin / panels_.step, last = ceil_div(columns.end, panels_.step);
+  return panel_totals_.middleRows(first, last - first).colwise().sum();
+}
+
+const Factors& Columns::mean_factors() const {
+  std::call_once(mean_factors_built_, [&] { mean_factors_ = Factors(means_); });
+  return mean_factors_;
+}
+
+const Factors& Columns::moment_factors() const {
+  std::call_once(moment_factors_built_, [&] {
+    Matrix doubled = 2 * moments();  // an entry off the diagonal stands for two
+    for (Index j = 0; j <= components(); ++j) doubled.col(packed_at(j, j)) *= 0.5;
+    moment_factors_ = Factors(std::move(doubled));
+  });
+  return moment_factors_;
+}
+
+}  // namespace unmix

@@ -1,0 +1,58 @@
+// A model's columns, laid out for the kernels. Data and weights are divided by the standard
+// deviation of the noise, so that within a kernel a cell's precision is just its weight u.
+#pragma once
+
+#include <mutex>
+
+#include "unmix/base/parallel.h"
+#include "unmix/data/tile.h"
+#include "unmix/model/model.h"
+
+namespace unmix {
+
+class Columns {
+ public:
+  // Which covariances of the weights enter E[w w'].
+  enum class Spread { kNone, kPosteriors, kAll };
+
+  // `model` must outlive this.
+  Columns(const Model& model, Spread spread, Workers& workers);
+
+  Index components() const { return model_.components(); }
+  const Scaling& scaling() const { return scaling_; }
+
+  // The extended E[w], a padded row for each column.
+  const Matrix& means() const { return means_; }
+
+  // The packed, extended E[w w'] of each column. Only rows with gaps need it, so it is built on
+  // first use; in parallel, if that use passes the workers.
+  const Matrix& moments(Workers* workers = nullptr) const;
+
+  // The sum of moments() over one of panels_of(d), or over all the columns.
+  Vector total(Range columns) const;
+
+  // Subtracting the gaps from a total cancels when the noise is tiny or one column dominates.
+  bool may_subtract() const { return may_subtract_; }
+
+  // For Tile::products: with E[z], the means give a cell's prediction; with the packed E[z z'], the
+  // moments give its expected square.
+  const Factors& mean_factors() const;
+  const Factors& moment_factors() const;
+
+ private:
+  void add_spread(Index column, double* packed) const;
+
+  const Model& model_;
+  Spread spread_;
+  Scaling scaling_;
+  Partition panels_;
+  Matrix means_, panel_totals_;
+  Vector shared_spread_;  // of point weights fitted to the same rows
+  bool may_subtract_;
+
+  mutable std::once_flag moments_built_, mean_factors_built_, moment_factors_built_;
+  mutable Matrix moments_;
+  mutable Factors mean_factors_, moment_factors_;
+};
+
+}  // namespace unmix

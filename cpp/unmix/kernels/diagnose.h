@@ -1,0 +1,24 @@
+// Slow scans that explain what is wrong with the data, run only once something may be.
+#pragma once
+
+#include "unmix/base/parallel.h"
+#include "unmix/data/source.h"
+
+namespace unmix {
+
+// Sums of squares must stay finite.
+inline constexpr double kLargestCell = 1e140;
+
+struct HugeCells {
+  Index count = 0;
+  Index first_row = 0, first_column = 0;
+};
+
+// The cells that are infinite or beyond kLargestCell.
+HugeCells find_huge_cells(const Source& source, Workers& workers);
+
+// Labels the columns so that two share a label if a chain of rows links them. Stops as soon as
+// `seen_columns` of them are linked.
+std::vector<Index> link_columns(const Data& data, Index seen_columns, Workers& workers);
+
+}  // namespace unmix

@@ -1,0 +1,13 @@
+// The scatter matrix Y'Y of the centred, scaled data with zeros in its gaps.
+#pragma once
+
+#include "unmix/base/parallel.h"
+#include "unmix/data/tile.h"
+
+namespace unmix {
+
+// directions Y'Y, without forming Y'Y; or, if there are no directions, Y'Y itself.
+Matrix scatter(const Data& data, const Scaling& scaling, const Matrix& directions,
+               Workers& workers);
+
+}  // namespace unmix

@@ -1,0 +1,41 @@
+#include "unmix/priors/covariance.h"
+
+#include "unmix/base/linalg.h"
+#include "unmix/priors/prior.h"
+
+namespace unmix {
+
+Covariance::Covariance(const double* params, Index size) {
+  Matrix root = Matrix::Zero(size, size), inverse_root = root;  // L D^(1/2) and its inverse
+  for (Index i = 0; i < size; ++i) {
+    const double variance = bounded_exp(params[packed_at(i, i)]);
+    log_determinant += std::log(variance);
+    root(i, i) = std::sqrt(variance);
+    inverse_root(i, i) = 1;
+    for (Index j = 0; j < i; ++j) {
+      root(i, j) = params[packed_at(i, j)] * root(j, j);
+      if (root(i, j) != 0) inverse_root.row(i) -= root(i, j) * inverse_root.row(j);
+    }
+    inverse_root.row(i) /= root(i, i);
+  }
+  matrix = times_transposed(root, root);
+  precision = pack_triangle(transposed_times(inverse_root, inverse_root));
+}
+
+Vector Covariance::encode(const Matrix& covariance) {
+  const Index size = covariance.rows();
+  Matrix rest = covariance;
+  Vector params(triangle(size));
+  for (Index j = 0; j < size; ++j) {
+    // A component that has died leaves a singular matrix.
+    const double variance = std::max({rest(j, j), 1e-13 * covariance(j, j), 1e-20});
+    params[packed_at(j, j)] = std::log(variance);
+    for (Index i = j + 1; i < size; ++i) {
+      const double slope = params[packed_at(i, j)] = rest(j, i) / variance;
+      if (slope != 0) rest.row(i).tail(size - i) -= slope * rest.row(j).tail(size - i);
+    }
+  }
+  return params;
+}
+
+}  // namespace unmix

@@ -1,0 +1,24 @@
+// Each entry is exponential, with a learned rate a. Given the evidence (P, r), its posterior is
+// proportional to exp((r - a) v - P v^2 / 2) on v >= 0: a truncated normal of width P^(-1/2).
+#pragma once
+
+#include "unmix/priors/prior.h"
+
+namespace unmix {
+
+class NonNegativePrior final : public EntrywisePrior {
+ public:
+  NonNegativePrior(Index size, const Vector& params) : EntrywisePrior(size, 1, params) {}
+
+  Index scratch_size() const override { return 4 * k_; }
+  void infer(Batch& batch, Effort effort) const override;
+  Vector start(const Matrix& values) const override;
+  Vector learn(const PriorSums& sums) const override;
+
+ private:
+  void rescale(double* entry_params, double factor, double origin) const override;
+
+  Vector rate_ = params_.col(0).unaryExpr(&bounded_exp);
+};
+
+}  // namespace unmix
