@@ -57,7 +57,7 @@ def report_progress(sender: Connection, trial: Trial, seed: int, stretch: float)
                 sender.send((replace(outcome, note=note), grace))
     except (ModuleNotFoundError, MissingDataError) as error:
         sender.send((Outcome("missing", note=str(error)), None))
-    except Exception as error:  # noqa: BLE001 - a contender's failure is a result
+    except Exception as error:
         sender.send((Outcome("failed", note=f"{type(error).__name__}: {error}"), None))
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import unmix
-
 from bench.problem import Fit, Gaussian, Problem
 
 GAUSSIAN_ESTIMATORS = {"PPCA", "BayesianPCA", "FactorAnalysis"}

@@ -1,0 +1,43 @@
+"""Probabilistic PCA and its family, on matrices with missing cells."""
+
+from typing import TYPE_CHECKING, Any
+
+from unmix import noise, priors
+from unmix._estimators import ICA, NMF, PPCA, BayesianPCA, FactorAnalysis, RobustPCA, SparsePCA
+from unmix._factor_model import FactorModel, Posterior
+from unmix._imputer import Imputer
+from unmix._loading import load
+from unmix._native import __version__, show_config
+from unmix._selection import RankSelection, select_rank
+
+if TYPE_CHECKING:
+    from unmix import plot as plot
+
+__all__ = [
+    "ICA",
+    "NMF",
+    "PPCA",
+    "BayesianPCA",
+    "FactorAnalysis",
+    "FactorModel",
+    "Imputer",
+    "Posterior",
+    "RankSelection",
+    "RobustPCA",
+    "SparsePCA",
+    "__version__",
+    "load",
+    "noise",
+    "priors",
+    "select_rank",
+    "show_config",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Plotting needs matplotlib, which is optional and slow to import.
+    if name == "plot":
+        import importlib
+
+        return importlib.import_module("unmix.plot")
+    raise AttributeError(f"module 'unmix' has no attribute {name!r}")

@@ -1,0 +1,144 @@
+"""Errors and warnings about the data and the fit, each naming its cause."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+from sklearn.exceptions import ConvergenceWarning
+
+from unmix._native import core
+from unmix._rows import Rows, State
+from unmix._table import Table
+from unmix._validation import Floats
+
+_MOST_NAMED = 10
+_PACKAGE = os.path.dirname(__file__)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn from the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def name_columns(table: Table, columns: NDArray[np.intp]) -> str:
+    names = ", ".join(table.label(int(column)) for column in columns[:_MOST_NAMED])
+    rest = len(columns) - _MOST_NAMED
+    return f"{names} and {rest} more" if rest > 0 else names
+
+
+def infinity_error(table: Table, rows: Rows) -> ValueError:
+    count, row, column = rows.find_huge_cells()
+    if count == 0:
+        return ValueError("Input X has values too large beside those that the model was fitted to.")
+    return ValueError(
+        f"Input X contains infinity or a value beyond {core.LARGEST_CELL:g} in {count} cell(s), "
+        f"first at row {row}, column {table.label(column)}. If they are gaps, such as the "
+        "logarithm of a zero count, set them to NaN."
+    )
+
+
+def survey_of(table: Table, rows: Rows) -> State:
+    """Survey the data, refuse what cannot be fitted, and warn of what a fit cannot know."""
+    try:
+        survey = rows.survey()
+    except core.InfiniteCell:
+        raise infinity_error(table, rows) from None
+    count = survey["count"]
+    if survey["rows"] == 0:
+        raise ValueError("Every cell of X is missing, so there is nothing to fit.")
+    if survey["rows"] <= 1:
+        raise ValueError("X has only 1 sample with observed cells, but a fit needs at least 2.")
+
+    seen = np.flatnonzero(count)
+    if len(seen) < len(count):
+        unseen = np.flatnonzero(count == 0)
+        warn(
+            f"{len(unseen)} column(s) are never observed, so they get zero loadings and stay NaN: "
+            f"{name_columns(table, unseen)}."
+        )
+    # Otherwise every column must share a row with the fullest one.
+    if count[seen].min() + count.max() <= survey["rows"] * (1 + 1e-9):
+        labels = np.asarray(rows.link_columns(len(seen)))[seen]
+        groups, sizes = np.unique(labels, return_counts=True)
+        if len(groups) > 1:
+            apart = seen[labels != groups[sizes.argmax()]]
+            warn(
+                f"The columns form {len(groups)} groups that are never observed together, so their "
+                "relation is unknown and fills from one group to another are arbitrary. Outside "
+                f"the largest group: {name_columns(table, apart)}."
+            )
+    return survey
+
+
+def warn_not_converged(estimator_name: str, max_iter: int) -> None:
+    warn(
+        f"{estimator_name} did not converge in max_iter={max_iter} iterations. Try a higher "
+        "max_iter or tol, fewer components, or scale=True if the columns differ in size.",
+        ConvergenceWarning,
+    )
+
+
+def warn_about_own_noise(table: Table, survey: State, model: State) -> None:
+    """Report what goes wrong when each column has a noise variance of its own."""
+    varies = survey["squares"] > 0
+    d, k = int(varies.sum()), model["weights"].shape[1] - 1
+    if (d - k) ** 2 < d + k or k >= d:
+        warn(
+            f"{d} columns cannot identify {k} factor(s) as well as their own noise variances, so "
+            "other loadings fit equally well. Use fewer components or more columns."
+        )
+        return
+    # Such a variance approaches zero ever more slowly, so the test is whether the other columns
+    # could still tell it from zero: whether this column alone fixes a direction of the sources.
+    whitened = model["weights"][:, :k] / np.sqrt(model["noise_variance"])[:, None]
+    spread = np.linalg.inv(np.eye(k) + whitened.T @ whitened)
+    leverage = np.einsum("dj,dj->d", whitened @ spread, whitened)
+    at_floor = model["noise_variance"] <= 2 * model["noise_floor"]
+    collapsed = np.flatnonzero(varies & (at_floor | (leverage > 0.99)))
+    if len(collapsed) and model["spec"]["noise"]["kind"] == "gaussian":
+        warn(
+            f"The noise variance is driven to zero, or to its floor, in column(s) "
+            f"{name_columns(table, collapsed)} (a Heywood case). There may be too many factors, "
+            "too few rows, or columns that are derived from others."
+        )
+
+
+def warn_about_dead_components(model: State, variances: Floats) -> None:
+    """Report components that the prior has shrunk to nothing, in a model that keeps them."""
+    weights = model["weights"][:, :-1]
+    strength = (weights**2 / model["noise_variance"][:, None]).sum(axis=0)
+    strength = strength * np.diag(model["source_moments"])[:-1]
+    # What noise alone would add to an eigenvalue is about twice this.
+    detectable = np.sqrt(len(weights) / model["rows"])
+    dead = np.flatnonzero((strength < 0.5 * detectable) | (variances < 1e-12 * variances.max()))
+    if len(dead):
+        warn(
+            f"Component(s) {dead.tolist()} have died: the data shows no more than "
+            f"{len(variances) - len(dead)} above the noise. Use a lower n_components."
+        )
+
+
+def warn_about_gaussian_sources(peaks: tuple[Floats, Floats, Floats], n_rows: float) -> None:
+    """Report sources whose learned densities are too near Gaussian to have axes."""
+    shares, centers, variances = (part[..., None] for part in peaks)
+    mean = (shares * centers).sum(axis=1, keepdims=True)
+    variance = (shares * (variances + (centers - mean) ** 2)).sum(axis=1, keepdims=True)
+    edges = np.concatenate([[-np.inf], np.linspace(-3, 3, 13), [np.inf]])
+    below = ndtr((mean + edges * np.sqrt(variance) - centers) / np.sqrt(variances))
+    learned, normal = np.diff((shares * below).sum(axis=1)), np.diff(ndtr(edges))
+    # The likelihood-ratio statistic, against the freedom that the peaks and the rotation had.
+    statistic = 2 * n_rows * (learned * np.log(np.maximum(learned, 1e-300) / normal)).sum(axis=1)
+    gaussian = np.flatnonzero(statistic < 30 + 3 * len(statistic))
+    if len(gaussian) > 1:
+        warn(
+            f"Sources {gaussian.tolist()} look Gaussian, so they cannot be told apart: any "
+            "rotation of them fits as well."
+        )

@@ -1,0 +1,328 @@
+"""The one estimator: its assumptions as parameters, and what it does once fitted."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
+
+from unmix import noise as noises
+from unmix import priors
+from unmix._diagnostics import infinity_error
+from unmix._fitting import Fitter, Parts
+from unmix._native import core
+from unmix._predictions import Predictions
+from unmix._rows import rows_of
+from unmix._sampling import draw_completions, draw_rows, weight_covariances
+from unmix._table import Table, on_grid
+from unmix._validation import Floats, check_count, is_real, require, seed_of
+
+
+class Posterior(NamedTuple):
+    """The means, of shape (m, k), and covariances, of shape (m, k, k), of m vectors."""
+
+    mean: Any
+    cov: Any
+
+
+@dataclass(repr=False, eq=False)
+class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Fitter):
+    """Signals as mixtures of a few sources: ``X = sources @ weights.T + mean + noise``.
+
+    Any cell of X may be missing. The named estimators are presets of this one, and share its
+    other parameters, its attributes and its methods.
+
+    Parameters
+    ----------
+    n_components : int, "auto" or None, default="auto"
+        An integer up to min(n - 1, d); "auto" for the number that stands above the noise; None
+        for the rank of the data.
+    noise : unmix.noise.Noise, optional
+        Gaussian with one variance by default.
+    weights : unmix.priors.Prior, optional
+        By default the weights are fitted by maximum likelihood.
+    sources : unmix.priors.Prior, optional
+        Standard normal by default.
+    mean : "auto", None or unmix.priors.Gaussian, default="auto"
+        "auto" is no mean if both priors are non-negative, and a free one otherwise.
+    scale : bool or array of shape (d,), default=False
+        True divides each column by its standard deviation; an array gives the divisors.
+    missing_values : float or "absent", default=nan
+        What marks a gap besides NaN, a mask or a null. "absent" means the unstored cells of a
+        sparse matrix.
+    sample_dim : str, default="time"
+        The dimension of a DataArray that holds the rows.
+    tol : float, default=1e-7
+        The fit stops when less than this is left to gain in the objective per observed cell.
+    max_iter : int, default=1000
+        The most passes over the data.
+    random_state : int or NumPy generator, optional
+        Seeds the start and the draws. A fit is repeatable without it.
+    n_threads : int, optional
+        By default ``OMP_NUM_THREADS`` if it is set, else the physical cores, which -1 asks for
+        too. The result does not depend on it.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    warm_start : bool, default=False
+        Whether a refit with the same settings and columns starts from the last fit.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (k, d)
+        X is about ``(transform(X) @ components_) * scale_ + mean_``.
+    loadings_ : ndarray of shape (d, k)
+        X is about ``(posterior(X).mean @ loadings_.T) * scale_ + mean_``.
+    mean_, scale_ : ndarray of shape (d,)
+    noise_variance_ : float or ndarray of shape (d,)
+        In the units of ``X / scale_``. For Student-t noise, its squared scale.
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (k,)
+    n_components_, n_iter_ : int
+    converged_ : bool
+    history_ : ndarray
+        The objective per observed cell at each accepted step.
+    dof_ : float
+        The degrees of freedom of Student-t noise.
+    inclusion_ : ndarray of shape (d, k)
+        Under spike-and-slab weights, the probability that each is not zero.
+
+    Examples
+    --------
+    >>> import numpy as np, unmix
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.exponential(size=(200, 2)) @ rng.exponential(size=(2, 12))
+    >>> X += rng.normal(0, 0.1, X.shape)
+    >>> X[rng.random(X.shape) < 0.2] = np.nan
+    >>> parts = unmix.priors.NonNegative()
+    >>> model = unmix.FactorModel(2, noise=unmix.noise.StudentT(), weights=parts, sources=parts)
+    >>> bool(np.isnan(model.fit(X).impute(X)).any())
+    False
+    """
+
+    _: KW_ONLY
+    noise: noises.Noise | None = None
+    weights: priors.Prior | None = None
+    sources: priors.Prior | None = None
+    mean: priors.Gaussian | str | None = "auto"
+
+    def _parts(self) -> Parts:
+        given = {"noise": self.noise, "weights": self.weights, "sources": self.sources}
+        chosen: dict[str, Any] = {name: part for name, part in given.items() if part is not None}
+        return Parts(**chosen, mean=self.mean)
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, errors: Any = None
+    ) -> Any:
+        """Fit the model and return the scores of X, with ``errors`` used in both steps."""
+        return self.fit(X, y, sample_weight, errors).transform(X, errors=errors)
+
+    def transform(self, X: Any, errors: Any = None, *, out: Any = None) -> Any:
+        """Return the scores of rows with any pattern of gaps, in an array of shape (n, k).
+
+        ``errors`` is as in :meth:`fit`. Given ``out``, such as a memmap or an HDF5 or Zarr array,
+        the scores are written there a block at a time, and it is returned.
+        """
+        scores = self._fitted().scores
+        return self._map(self._read(X), errors, scores, (self.n_components_,), out)
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """Return the rows, of shape (n, d), that scores of shape (n, k) stand for."""
+        self._fitted()
+        scores = check_array(X, dtype=[np.float64, np.float32], input_name="scores")
+        shape = scores.shape
+        require(shape[1] == self.n_components_, "scores", f"{self.n_components_} wide", shape)
+        return (scores @ self._decoder + self._mean).astype(scores.dtype, copy=False)
+
+    def posterior(self, X: Any, errors: Any = None) -> Posterior:
+        """Return the posterior of each row's sources: ``mean`` (n, k) and ``cov`` (n, k, k)."""
+        posterior, k = self._fitted().posterior, self.n_components_
+        stacked = self._map(self._read(X), errors, posterior, (1 + k, k))
+        return Posterior(stacked[:, 0], stacked[:, 1:])
+
+    def impute(
+        self, X: Any, return_std: bool = False, errors: Any = None, *, out: Any = None
+    ) -> Any:
+        """Return X, in its own container, with its gaps filled and its observed cells unchanged.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        return_std : bool, default=False
+            Whether to return each fill's standard deviation too, and 0 for observed cells. For
+            Student-t noise, which may have none, it is half the width of the 68% interval.
+        errors : optional
+            As in :meth:`fit`.
+        out : array of shape (n, d), optional
+            A memmap, or an HDF5 or Zarr array, to write to a block at a time. It is returned.
+        """
+        predictions, table = self._fitted(), self._read(X)
+        if return_std:
+            require(out is None, "out", "None when return_std is set", out)
+            return self._pair(table, errors, predictions.filled_and_std)
+        filled = self._map(table, errors, predictions.filled, (self.n_features_in_,), out)
+        return table.like(filled) if out is None else out
+
+    def interval(self, X: Any, level: float = 0.95, errors: Any = None) -> tuple[Any, Any]:
+        """Return lower and upper predictive bounds for the gaps; observed cells are their own."""
+        require(is_real(level) and 0 < level < 1, "level", "between 0 and 1", level)
+        bounds = functools.partial(self._fitted().interval, level=level)
+        return self._pair(self._read(X), errors, bounds)
+
+    def score_samples(self, X: Any, errors: Any = None) -> Any:
+        """Return the log-likelihood of each row's observed cells, given ``loadings_``.
+
+        It is exact if the sources and noise are Gaussian. Mixture sources give expectation
+        propagation's estimate, and other choices a variational lower bound.
+        """
+        log_likelihood = self._fitted().log_likelihood
+        return self._map(self._read(X), errors, log_likelihood, ())
+
+    def score(self, X: Any, y: Any = None, errors: Any = None) -> float:
+        """Return the mean of :meth:`score_samples`."""
+        return float(self.score_samples(X, errors).mean(dtype=float))
+
+    @available_if(lambda self: isinstance(self._parts().noise, noises.StudentT))
+    def outlier_scores(self, X: Any) -> Any:
+        """Return a score from 0 to 1 for each cell, and NaN for gaps, in X's own container.
+
+        It passes 0.5 four standard deviations, of the bulk of the noise, from the model's value.
+        """
+        scores, table = self._fitted().outlier_scores, self._read(X)
+        return table.like(self._map(table, None, scores, (self.n_features_in_,)))
+
+    def sample(self, n: int = 1, random_state: Any = None) -> Floats:
+        """Draw ``n`` new rows from the model, noise included."""
+        check_count("n", n)
+        rng = np.random.default_rng(self._draw_seed(random_state))
+        rows = draw_rows(self._fitted(), self._parts().sources, n, rng)
+        return rows.astype(self.components_.dtype, copy=False)
+
+    def sample_imputations(
+        self, X: Any, n: int = 5, errors: Any = None, random_state: Any = None
+    ) -> Any:
+        """Draw ``n`` completions of X for multiple imputation, each with its own parameters.
+
+        Returns an array of shape (n, rows, d), or a list if X is a data frame or a DataArray.
+        """
+        check_count("n", n)
+        seed, table = self._draw_seed(random_state), self._read(X)
+        draw = functools.partial(draw_completions, self._fitted(), n=n, seed=seed)
+        stack = self._map(table, errors, draw, (n, self.n_features_in_)).swapaxes(0, 1)
+        return stack if type(table) is Table else [table.like(stack[i]) for i in range(n)]
+
+    def loadings_posterior(self) -> Posterior:
+        """Return ``loadings_`` (d, k) with the covariance of each column's weights (d, k, k).
+
+        For maximum-likelihood weights that is their sampling covariance, given the sources.
+        """
+        predictions = self._fitted()
+        cov = self._weight_covariances()[:, :-1, :-1]
+        if predictions.to_sources is not None:
+            turn = np.linalg.inv(predictions.to_sources)
+            cov = turn @ cov @ turn.T
+        return Posterior(self.loadings_, cov / self.scale_[:, None, None] ** 2)
+
+    def mean_posterior(self) -> tuple[Floats, Floats]:
+        """Return ``mean_`` and its standard deviation given the sources, each of shape (d,)."""
+        deviation = np.sqrt(self._weight_covariances()[:, -1, -1])
+        return self.mean_, np.where(np.isnan(self.mean_), np.nan, deviation)
+
+    def get_covariance(self) -> Floats:
+        """Return the model's covariance of a row, of shape (d, d), in X's units.
+
+        For Student-t noise the squared scale stands in for the variance.
+        """
+        model = self._fitted().model
+        d, k = self.n_features_in_, self.n_components_
+        core.require_memory(8.0 * d * d, f"A covariance of shape ({d}, {d})")
+        scale = np.where(np.isnan(self._mean), np.nan, model["scale"])
+        weights = model["weights"][:, :k] * scale[:, None]
+        covariance = weights * self._source_variances @ weights.T
+        covariance[np.diag_indices(d)] += model["noise_variance"] * scale**2
+        return covariance.astype(self.components_.dtype, copy=False)
+
+    def get_precision(self) -> Floats:
+        """Return the inverse of :meth:`get_covariance`, over the columns that were observed."""
+        precision = self.get_covariance()
+        seen = np.ix_(~np.isnan(self._mean), ~np.isnan(self._mean))
+        precision[seen] = np.linalg.inv(precision[seen].astype(float))
+        return precision
+
+    def on_grid(self, values: Any) -> Any:
+        """Return values for each column as a DataArray on the grid that the model was fitted on.
+
+        ``values`` has shape (d,), like ``mean_``, or (k, d), like ``components_``. Points that
+        were never observed are NaN.
+        """
+        self._fitted()
+        if self._layout is None:
+            raise ValueError("on_grid needs a model that was fitted to an xarray.DataArray.")
+        shape, d = np.shape(values), self.n_features_in_
+        require(len(shape) in (1, 2) and shape[-1] == d, "values", f"{d} wide", shape)
+        return on_grid(self._layout, np.where(np.isnan(self._mean), np.nan, values), "component")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that :func:`unmix.load` reads. It holds no pickle."""
+        from unmix._loading import save
+
+        self._fitted()
+        save(self, path)
+
+    def _fitted(self) -> Predictions:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._predictions
+
+    def _map(
+        self,
+        table: Table,
+        errors: Any,
+        function: Callable[..., Floats],
+        row_shape: tuple[int, ...],
+        out: Any = None,
+    ) -> Any:
+        self._check_columns(table)
+        self._check_errors(errors)
+        if out is not None:
+            shape = (table.shape[0], *row_shape)
+            is_usable = getattr(out, "shape", None) == shape and out.dtype.kind == "f"
+            require(is_usable, "out", f"an array of floats of shape {shape}", out)
+        rows = rows_of(table, errors, None, self.n_threads)
+        try:
+            return rows.map(function, row_shape, out)
+        except core.InfiniteCell:
+            raise infinity_error(table, rows) from None
+
+    def _pair(self, table: Table, errors: Any, function: Callable[..., Floats]) -> tuple[Any, Any]:
+        both = self._map(table, errors, function, (2, self.n_features_in_))
+        return table.like(both[:, 0]), table.like(both[:, 1])
+
+    def _weight_covariances(self) -> Floats:
+        model = self._fitted().model
+        scale = np.where(np.isnan(self._mean), 0, model["scale"])
+        return weight_covariances(model) * scale[:, None, None] ** 2
+
+    def _draw_seed(self, random_state: Any) -> int:
+        state = self.random_state if random_state is None else random_state
+        return seed_of(np.random.default_rng() if state is None else state)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_predictions")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,111 @@
+"""The ways in which estimators present a fit's loadings as components and scores."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unmix._native import core
+from unmix._validation import Floats
+
+
+class Solution(NamedTuple):
+    """A fit in the units of ``X / scale_``, with zeros for the columns never observed."""
+
+    loadings: Floats  # (d, k)
+    noise: Floats  # (d,): variances
+    variances: Floats  # (k,): what each source adds over all the columns
+    n_rows: float
+    divisors: Floats  # (d,)
+
+
+class Presentation(NamedTuple):
+    """The fitted attributes that differ between estimators; see Predictions for the maps."""
+
+    components: Floats
+    loadings: Floats
+    variances: Floats
+    decoder: Floats  # (k, d): X / scale_ is about scores @ decoder, plus the mean
+    axes: Floats = np.empty((0, 0))
+    to_scores: Floats | None = None
+    to_sources: Floats | None = None
+
+
+def as_sources(fit: Solution) -> Presentation:
+    """Scores are the sources, and components are the loadings."""
+    return Presentation(fit.loadings.T, fit.loadings, fit.variances, fit.loadings.T)
+
+
+def as_unmixing(fit: Solution) -> Presentation:
+    """Scores are the sources, and components recover them from a complete row."""
+    return as_sources(fit)._replace(components=np.linalg.pinv(fit.loadings))
+
+
+def as_unit_vectors(fit: Solution) -> Presentation:
+    """Components have unit length, and scores take up the loadings' lengths."""
+    lengths = np.linalg.norm(fit.loadings, axis=0)
+    components = (fit.loadings / np.where(lengths > 0, lengths, 1)).T
+    return _along(components, fit)._replace(to_scores=np.diag(lengths))
+
+
+def as_principal_axes(fit: Solution) -> Presentation:
+    """Like as_unit_vectors, with components that are orthonormal even where a loading is zero."""
+    plain = as_unit_vectors(fit)
+    overlaps = plain.components @ plain.components.T
+    if np.abs(overlaps - np.eye(len(overlaps))).max() < 1e-10:
+        return plain
+    seen = fit.noise > 0
+    axes, triangle = np.linalg.qr(fit.loadings[seen])
+    components = np.zeros_like(plain.components)
+    components[:, seen] = (axes * np.where(np.diag(triangle) < 0, -1, 1)).T
+    return _along(components, fit)._replace(to_scores=(components @ fit.loadings).T)
+
+
+def as_projections(fit: Solution, whiten: bool) -> Presentation:
+    """Scores are the filled rows projected on the principal axes, as in ordinary PCA."""
+    plain = as_principal_axes(fit)
+    lengths = np.sqrt(unbiased(plain.variances, fit.n_rows))[:, None] if whiten else 1
+    axes = (plain.components / lengths / fit.divisors).T
+    return plain._replace(axes=axes, decoder=plain.components * lengths, to_scores=None)
+
+
+def as_rotated_factors(fit: Solution, rotation: str) -> Presentation:
+    """Rotate the standardised loadings as R's ``varimax`` and ``promax`` do, then order them."""
+    deviations = np.sqrt((fit.loadings**2).sum(axis=1) + fit.noise)[:, None]
+    standardised = fit.loadings / np.where(deviations > 0, deviations, 1)
+    lengths = np.linalg.norm(standardised, axis=1, keepdims=True)
+    turn = core.varimax(standardised / np.where(lengths > 0, lengths, 1)).T
+    if rotation == "promax":
+        turn = turn @ _promax(standardised @ turn)
+
+    rotated = standardised @ turn
+    largest = rotated[np.abs(rotated).argmax(axis=0), np.arange(len(turn))]
+    turn = (turn * np.where(largest < 0, -1, 1))[:, np.argsort(-(rotated**2).sum(axis=0))]
+    loadings = fit.loadings @ turn
+    to_sources = np.linalg.inv(turn).T
+    # Correlated factors share variance; these parts still add up to what the factors explain.
+    variances = np.einsum("ij,ij->i", to_sources.T @ to_sources, loadings.T @ loadings)
+    return Presentation(
+        loadings.T, loadings, variances, loadings.T, to_scores=to_sources, to_sources=to_sources
+    )
+
+
+def unbiased(variances: Floats, n_rows: float) -> Floats:
+    return variances * n_rows / (n_rows - 1)
+
+
+def _along(components: Floats, fit: Solution) -> Presentation:
+    """In PCA the variance along an axis includes the noise in that direction."""
+    variances = fit.variances + components**2 @ fit.noise
+    return Presentation(components, fit.loadings, variances, components)
+
+
+def _promax(varimax_loadings: Floats) -> Floats:
+    """Return the oblique map towards the loadings' fourth powers, leaving factors of variance 1."""
+    target = varimax_loadings * np.abs(varimax_loadings) ** 3
+    target /= np.maximum(np.abs(target).max(axis=0), 1e-300)
+    turn = np.linalg.lstsq(varimax_loadings, target, rcond=None)[0]
+    if np.linalg.matrix_rank(turn) < len(turn):
+        raise ValueError("promax needs factors that all have loadings. Use fewer components.")
+    return turn * np.linalg.norm(np.linalg.inv(turn), axis=1)

@@ -1,0 +1,123 @@
+"""Priors for the weights, the sources or the mean of a :class:`unmix.FactorModel`.
+
+Each works on the weights and on the sources alike. What a prior leaves open is learned from the
+data, for each component, so none has a penalty to tune.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from unmix._validation import Floats, check_count, check_positive_or_none
+
+__all__ = ["ARD", "Gaussian", "Mixture", "NonNegative", "Prior", "SpikeSlab"]
+
+
+class Prior(ABC):
+    """The base class of the priors."""
+
+    @abstractmethod
+    def _spec(self) -> dict[str, Any]:
+        """Describe the prior to the core."""
+
+    @abstractmethod
+    def _draw(self, params: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        """Draw rows of sources, given the parameters that the core has learned."""
+
+
+@dataclass(frozen=True)
+class Gaussian(Prior):
+    """A normal prior around zero.
+
+    Parameters
+    ----------
+    variance : float, optional
+        For weights and the mean it is in the units of ``X / scale_``. By default the weights
+        learn one variance for each component, sources have variance 1, and the mean is free.
+    """
+
+    variance: float | None = None
+
+    def __post_init__(self) -> None:
+        check_positive_or_none("variance", self.variance)
+
+    def _spec(self) -> dict[str, Any]:
+        return {"kind": "gaussian", "variance": float(self.variance or math.nan)}
+
+    def _draw(self, params: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        return rng.normal(0, math.sqrt(self.variance or 1), shape)
+
+
+@dataclass(frozen=True)
+class ARD(Prior):
+    """Automatic relevance determination: a normal prior with a learned scale for each component.
+
+    On the weights, components that do not raise the evidence are dropped during the fit.
+    """
+
+    def _spec(self) -> dict[str, Any]:
+        return {"kind": "ard"}
+
+    def _draw(self, params: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        return rng.standard_normal(shape)
+
+
+@dataclass(frozen=True)
+class SpikeSlab(Prior):
+    """Each entry is exactly zero or else normal, with a learned probability and variance."""
+
+    def _spec(self) -> dict[str, Any]:
+        return {"kind": "spike_slab"}
+
+    def _draw(self, params: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        log_odds, log_variance = params.reshape(-1, 2).T
+        included = rng.random(shape) < expit(log_odds)
+        return included * rng.normal(0, np.exp(log_variance / 2), shape)
+
+
+@dataclass(frozen=True)
+class NonNegative(Prior):
+    """Each entry is exponential, with a learned rate."""
+
+    def _spec(self) -> dict[str, Any]:
+        return {"kind": "non_negative"}
+
+    def _draw(self, params: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        return rng.exponential(np.exp(-params), shape)
+
+
+@dataclass(frozen=True)
+class Mixture(Prior):
+    """Each component has its own learned mixture of Gaussians, so it may have any shape.
+
+    Parameters
+    ----------
+    n_peaks : int, default=4
+        The number of Gaussians in each mixture, up to 16.
+    """
+
+    n_peaks: int = 4
+
+    def __post_init__(self) -> None:
+        check_count("n_peaks", self.n_peaks, 16)
+
+    def _spec(self) -> dict[str, Any]:
+        return {"kind": "mixture", "peaks": int(self.n_peaks)}
+
+    def _peaks(self, params: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the shares, centres and variances, each of shape (components, peaks)."""
+        log_shares, centers, log_variances = params.reshape(-1, 3, self.n_peaks).swapaxes(0, 1)
+        return softmax(log_shares, axis=1), centers, np.exp(log_variances)
+
+    def _draw(self, params: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        sources = np.empty(shape)
+        for j, (shares, centers, variances) in enumerate(zip(*self._peaks(params), strict=True)):
+            peak = rng.choice(self.n_peaks, shape[0], p=shares)
+            sources[:, j] = rng.normal(centers[peak], np.sqrt(variances[peak]))
+        return sources
