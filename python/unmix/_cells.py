@@ -190,7 +190,9 @@ def dask_cells(array: Any, sentinel: float) -> DaskCells:
 def in_whole_rows(array: Any) -> Any:
     """Rechunk a Dask array along its first axis alone, splitting blocks that grow too large."""
     row_shape = array.shape[1:]
-    max_rows = max(1, _MAX_BLOCK_CELLS // max(1, math.prod(row_shape)))
+    # Splitting blocks that do not grow would save no memory, and copy them in every pass.
+    grows = math.prod(array.numblocks[1:]) > 1
+    max_rows = max(1, _MAX_BLOCK_CELLS // max(1, math.prod(row_shape)) if grows else len(array))
     # Keeping the existing boundaries means that no stored chunk is needed by distant blocks.
     heights = tuple(
         min(max_rows, height - start)

@@ -24,13 +24,17 @@ _CELLS_PER_WRITE = 2**21
 
 
 class Block(NamedTuple):
-    """Rows that this process can address, and the type and threads for their results."""
+    """Rows that this process can address, and the type and threads for their results.
+
+    ``first_row`` is where they begin in the table that they were cut from.
+    """
 
     cells: DenseCells | SparseCells
     errors: Floats | None
     n_rows: int
     dtype: np.dtype[Any]
     threads: int
+    first_row: int = 0
 
     def take(self, rows: slice | NDArray[np.intp]) -> Block:
         """Select rows. A slice copies nothing."""
@@ -46,16 +50,22 @@ class Block(NamedTuple):
             n_rows = csr.shape[0]
             cells = sparse_cells(csr, np.nan)._replace(absent=cells.absent, sentinel=cells.sentinel)
         errors = None if self.errors is None else self.errors[rows]
-        return self._replace(cells=cells, errors=errors, n_rows=n_rows)
+        first_row = self.first_row + int(rows.start if isinstance(rows, slice) else rows[0])
+        return self._replace(cells=cells, errors=errors, n_rows=n_rows, first_row=first_row)
 
 
 class Rows(ABC):
     """The data of one call, with its known errors and row weights."""
 
-    # What core.fit runs its passes on: a core.Arrays, or an object with the methods that
-    # cpp/bindings/python_runner.h calls.
-    runner: Any
     threads: int
+
+    @property
+    @abstractmethod
+    def runner(self) -> Any:
+        """What one call of core.fit runs its passes on.
+
+        It is a core.Arrays, or an object with the methods that cpp/bindings/python_runner.h calls.
+        """
 
     @abstractmethod
     def survey(self) -> State:
@@ -99,21 +109,21 @@ class LocalRows(Rows):
         return self.runner.survey(self.threads)
 
     def find_huge_cells(self) -> tuple[int, int, int]:
-        return self.runner.find_huge_cells()
+        count, row, column = self.runner.find_huge_cells()
+        return count, self.block.first_row + row, column
 
     def link_columns(self, n_seen: int) -> Sequence[int]:
         return self.runner.link_columns(n_seen)
 
-    def sample(self, size: int) -> LocalRows:
-        """Return about ``size`` of the rows that count, spread over all of them."""
-        counted = None if self.weights is None else np.flatnonzero(self.weights)
-        n_counted = self.block.n_rows if counted is None else len(counted)
-        rows = np.array(core.spread_rows(n_counted, size, 0))
+    def take(self, rows: NDArray[np.intp]) -> LocalRows:
+        """Select distinct rows, given in increasing order."""
         if len(rows) == self.block.n_rows:
             return self
-        if self.weights is None or counted is None:
-            return LocalRows(self.block.take(rows))
-        return LocalRows(self.block.take(counted[rows]), self.weights[counted[rows]])
+        weights = None if self.weights is None else self.weights[rows]
+        return LocalRows(self.block.take(rows), weights)
+
+    def sample(self, size: int) -> LocalRows:
+        return self.take(spread_rows(self.block.n_rows, self.weights, size))
 
     def on_sample(self, size: int, function: Callable[[LocalRows], T]) -> T:
         return function(self.sample(size))
@@ -128,6 +138,14 @@ class LocalRows(Rows):
             rows = slice(start, min(start + step, self.block.n_rows))
             out[rows] = function(self.block.take(rows))
         return out
+
+
+def spread_rows(n_rows: int, weights: Floats | None, size: int, seed: int = 0) -> NDArray[np.intp]:
+    """Choose about ``size`` of the rows that count, spread over all of them."""
+    if weights is None:
+        return np.array(core.spread_rows(n_rows, size, seed))
+    counted = np.flatnonzero(weights)
+    return counted[core.spread_rows(len(counted), size, seed)]
 
 
 def rows_of(table: Table, errors: Any, weights: Floats | None, n_threads: int | None) -> Rows:

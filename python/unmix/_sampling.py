@@ -58,10 +58,7 @@ def draw_completions(predictions: Predictions, block: Block, n: int, seed: int) 
     )
 
     shared_rng = np.random.default_rng(seed)
-    # Blocks differ in their contents, and so in the draws that are theirs alone.
-    own_rng = np.random.default_rng(
-        [seed, int(np.bitwise_xor.reduce(posterior.view(np.uint64), None))]
-    )
+    own_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[block.first_row]))
     certainty = predictions.noise_certainty[: d if model["spec"]["noise"]["per_signal"] else 1]
     completions = np.empty((n, *data.shape), block.dtype)
     for completion in completions:

@@ -1,0 +1,180 @@
+"""Rows in a Dask array: parameters go out to the blocks, and only sums come back."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from unmix._cells import DaskCells, DenseCells, is_instance
+from unmix._dask_blocks import Blocks, InfiniteBlock
+from unmix._dask_passes import Passes
+from unmix._native import core, thread_count
+from unmix._rows import Block, LocalRows, Rows, State, T, spread_rows
+from unmix._validation import Floats
+
+# The start's sample must fit on one worker however wide the data: 256 MiB as float64, unless that
+# leaves fewer rows than this for each component.
+_START_CELLS, _START_ROWS_PER_COMPONENT = 2**25, 8
+# How many blocks of a result the client holds at once, where workers cannot write to `out`.
+_BLOCKS_PER_FETCH = 8
+
+
+class DaskRows(Rows):
+    """Rows that Dask's current scheduler computes anew for each pass, unless they are persisted."""
+
+    def __init__(
+        self,
+        cells: DaskCells,
+        errors: Any,
+        weights: Floats | None,
+        dtype: np.dtype[Any],
+        n_threads: int | None,
+    ) -> None:
+        self.blocks = Blocks(cells, errors, weights, dtype)
+        self.threads = thread_count(n_threads)
+        self._weights = weights
+
+    @property
+    def runner(self) -> _Runner:
+        return _Runner(self)
+
+    def survey(self) -> State:
+        survey = self.blocks.reduce("survey", LocalRows.survey, _merge_surveys)
+        if not np.isfinite(survey["squares"]).all():
+            raise core.InfiniteCell
+        return survey
+
+    def find_huge_cells(self) -> tuple[int, int, int]:
+        return self.blocks.reduce("find", LocalRows.find_huge_cells, _merge_huge_cells)
+
+    def link_columns(self, n_seen: int) -> Sequence[int]:
+        link = functools.partial(LocalRows.link_columns, n_seen=n_seen)
+        return self.blocks.reduce("link", link, _merge_links)
+
+    def on_sample(self, size: int, function: Callable[[LocalRows], T], seed: int = 0) -> T:
+        edges = self.blocks.edges
+        chosen = spread_rows(int(edges[-1]), self._weights, size, seed)
+        # On a cluster the other cores may be busy with other work.
+        threads = self.threads if self.blocks.client is None else 1
+        return self.blocks.reduce(
+            "sample",
+            functools.partial(_pick, chosen=chosen),
+            operator.add,
+            finish=functools.partial(_on_stacked, function=function, threads=threads),
+            only=np.unique(np.searchsorted(edges, chosen, side="right") - 1).tolist(),
+        )
+
+    def map(
+        self, function: Callable[[Block], Floats], row_shape: tuple[int, ...], out: Any = None
+    ) -> Any:
+        shape = row_shape or (1,)
+        predict = functools.partial(_predict, function=function, row_shape=shape)
+        result = self.blocks.map("predict", predict, shape)
+        if not row_shape:
+            result = result[:, 0]
+        if out is None:
+            return result
+        try:
+            self._write(result, out)
+        except InfiniteBlock:
+            raise core.InfiniteCell from None
+        return out
+
+    def _write(self, result: Any, out: Any) -> None:
+        if _is_stored_zarr(out):
+            # Two tasks that wrote to one stored chunk would undo each other.
+            height = (getattr(out, "shards", None) or out.chunks)[0]
+            aligned = result.rechunk({0: height * max(1, result.chunksize[0] // height)})
+            da.store(aligned, out, lock=False)
+        elif self.blocks.is_in_process:
+            da.store(result, out)
+        else:
+            # Another process would write to its own copy of `out`.
+            edges = self.blocks.edges
+            for first in range(0, len(edges) - 1, _BLOCKS_PER_FETCH):
+                last = min(first + _BLOCKS_PER_FETCH, len(edges) - 1)
+                out[edges[first] : edges[last]] = result.blocks[first:last].compute()
+
+
+class _Runner:
+    """What core.fit calls in place of a core.Arrays. Each fit has its own."""
+
+    def __init__(self, rows: DaskRows) -> None:
+        self._rows = rows
+        self.survey = rows.survey
+        self.run_pass = Passes(rows.blocks).run
+
+    def scatter(self, center: Floats, gain: Floats, directions: Floats) -> Floats:
+        scatter = functools.partial(_scatter, center=center, gain=gain, directions=directions)
+        return self._rows.blocks.reduce("scatter", scatter, operator.add)
+
+    def start(self, spec: State, survey: State, seed: int) -> State:
+        most = _START_CELLS // len(survey["count"])
+        most = max(most, _START_ROWS_PER_COMPONENT * spec["components"])
+        start = functools.partial(_start, spec=spec, survey=survey, seed=seed)
+        return self._rows.on_sample(min(core.start_rows(spec, survey), most), start, seed)
+
+
+# The functions below run on workers, each of which finds the build of the core for its own CPU.
+
+
+def _merge_surveys(first: State, second: State) -> State:
+    return core.merge_surveys(first, second)
+
+
+def _merge_huge_cells(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    return (first[0] + second[0], *(first if first[0] else second)[1:])
+
+
+def _merge_links(first: Sequence[int], second: Sequence[int]) -> Sequence[int]:
+    """Join two labellings, in which each column's label is a column of its group."""
+    d = len(first)
+    ends = (np.tile(np.arange(d), 2), np.concatenate([first, second]))
+    _, groups = connected_components(scipy.sparse.coo_matrix((np.ones(2 * d), ends), (d, d)), False)
+    return np.unique(groups, return_index=True)[1][groups].tolist()
+
+
+def _scatter(rows: LocalRows, center: Floats, gain: Floats, directions: Floats) -> Floats:
+    return rows.runner.scatter(center, gain, directions, rows.threads)
+
+
+def _start(rows: LocalRows, spec: State, survey: State, seed: int) -> State:
+    return rows.runner.start(spec, survey, seed, rows.threads)
+
+
+def _predict(
+    rows: LocalRows, function: Callable[[Block], Floats], row_shape: tuple[int, ...]
+) -> Floats:
+    return function(rows.block).reshape(rows.block.n_rows, *row_shape)
+
+
+def _pick(rows: LocalRows, chosen: NDArray[np.intp]) -> list[LocalRows]:
+    own = chosen - rows.block.first_row
+    return [rows.take(own[(own >= 0) & (own < rows.block.n_rows)])]
+
+
+def _on_stacked(parts: list[LocalRows], function: Callable[[LocalRows], T], threads: int) -> T:
+    def stack(arrays: list[Any]) -> Any:
+        return None if arrays[0] is None else np.concatenate(arrays)
+
+    values = stack([part.block.cells.to_array() for part in parts])
+    errors = stack([part.block.errors for part in parts])
+    cells = DenseCells(values, None, np.nan)
+    block = Block(cells, errors, len(values), parts[0].block.dtype, threads)
+    return function(LocalRows(block, stack([part.weights for part in parts])))
+
+
+def _is_stored_zarr(out: Any) -> bool:
+    """Whether a copy of ``out`` in another process writes to the same place."""
+    if not is_instance(out, "zarr", "Array"):
+        return False
+    shared_stores = ("LocalStore", "FsspecStore", "ObjectStore", "DirectoryStore", "FSStore")
+    return any(is_instance(out.store, "zarr.storage", name) for name in shared_stores)

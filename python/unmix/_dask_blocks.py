@@ -1,0 +1,172 @@
+"""Builds and runs the Dask graphs that apply a function to each block of rows."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import dask
+import dask.array as da
+import dask.threaded
+import numpy as np
+from dask.base import get_scheduler
+from dask.blockwise import optimize_blockwise
+from dask.highlevelgraph import HighLevelGraph
+from dask.layers import ArraySliceDep
+
+from unmix._cells import DaskCells, is_instance
+from unmix._diagnostics import infinity_error
+from unmix._native import core
+from unmix._rows import Block, LocalRows
+from unmix._table import read_table
+from unmix._validation import Floats
+
+T = TypeVar("T")
+
+# How many results one task of the reduction tree merges.
+_FAN_IN = 8
+
+
+class InfiniteBlock(ValueError):
+    """Stands in for core.InfiniteCell, whose module may not suit the CPU that receives it."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A function of rows, and how to read them. A graph holds it once, for all its blocks."""
+
+    function: Callable[[LocalRows], Any]
+    missing_values: float
+    dtype: np.dtype[Any]
+
+
+def _run(job: _Job, place: tuple[slice], values: Any, errors: Any, weights: Any) -> Any:
+    table = read_table(values, missing_values=job.missing_values)
+    assert not isinstance(table.cells, DaskCells)
+    # One thread, since Dask already runs a task on each core.
+    block = Block(table.cells, errors, table.shape[0], job.dtype, 1, place[0].start)
+    rows = LocalRows(block, None if weights is None else np.require(weights, None, ["C", "A"]))
+    try:
+        return job.function(rows)
+    except core.InfiniteCell:
+        raise InfiniteBlock(*infinity_error(table, rows).args) from None
+
+
+def _unique(label: str) -> str:
+    return f"unmix-{label}-{uuid.uuid4().hex}"
+
+
+class Blocks:
+    """A Dask array in blocks of whole rows, and the scheduler that is current for it.
+
+    Attributes
+    ----------
+    edges : ndarray
+        The first row of each block, and then the number of rows.
+    client : distributed.Client or None
+    is_in_process : bool
+        Whether tasks are known to run in this process.
+    """
+
+    def __init__(
+        self, cells: DaskCells, errors: Any, weights: Floats | None, dtype: np.dtype[Any]
+    ) -> None:
+        self._cells = cells
+        self._errors = errors
+        self._dtype = dtype
+        self._heights = cells.array.chunks[0]
+        self.edges = np.cumsum([0, *self._heights])
+        self._weights = None
+        if weights is not None:
+            # Persisted, or they would travel with the graph of every pass.
+            self._weights = da.from_array(weights, (self._heights,), name=False).persist()
+
+        self._get = get_scheduler(collections=[cells.array])
+        owner = getattr(self._get, "__self__", None)
+        self.client: Any = owner if is_instance(owner, "distributed", "Client") else None
+        self.is_in_process = self._get in (dask.get, dask.threaded.get)
+
+    def map(
+        self, label: str, function: Callable[[LocalRows], Any], row_shape: tuple[int, ...] = (1,)
+    ) -> Any:
+        """Return the lazy array whose blocks are the function's results, of 2 or more axes."""
+        job = _Job(function, self._cells.missing_values, self._dtype)
+        new_axes = {f"axis{n}": size for n, size in enumerate(row_shape[1:])}
+        return da.blockwise(
+            _run,
+            ("i", "j", *new_axes),
+            *(dask.delayed(job, name=_unique("parameters"), traverse=False), None),
+            *(ArraySliceDep((self._heights,)), "i"),
+            *(self._cells.array, "ij"),
+            *(self._errors, None if self._errors is None else "ij"),
+            *(self._weights, None if self._weights is None else "i"),
+            name=_unique(label),
+            adjust_chunks={"j": row_shape[0]},
+            new_axes=new_axes,
+            align_arrays=False,
+            meta=np.empty((0,) * (1 + len(row_shape)), self._dtype),
+        )
+
+    def reduce(
+        self,
+        label: str,
+        function: Callable[[LocalRows], T],
+        merge: Callable[[T, T], T],
+        *,
+        finish: Callable[[T], Any] | None = None,
+        only: Sequence[int] | None = None,
+        workers: Sequence[str] = (),
+    ) -> Any:
+        """Merge the blocks' results in a tree whose shape depends on their number alone.
+
+        ``finish`` is applied to the total before it leaves the workers. ``only`` selects blocks,
+        and ``workers`` names the preferred worker of each. Raises core.InfiniteCell.
+        """
+        results = self.map(label, function)
+        numbers = range(len(self._heights)) if only is None else only
+        keys = [(results.name, int(number), 0) for number in numbers]
+        # Fused with its read, a block lives no longer than its task and never changes worker.
+        graph = optimize_blockwise(results.dask, keys).cull(set(keys))
+        if workers:
+            # Culling may rename a layer.
+            layer = next(layer for layer in graph.layers.values() if keys[0] in layer)
+            homes = {key: [worker] for key, worker in zip(keys, workers, strict=True)}
+            placement = {"workers": homes.get, "allow_other_workers": True}
+            layer.annotations = {**(layer.annotations or {}), **placement}
+
+        name = _unique("merge")
+        tree, root = _tree(name, keys, merge)
+        if finish is not None:
+            tree[name, "finish"] = (finish, root)
+            root = (name, "finish")
+        layers = {**graph.layers, name: tree}
+        graph = HighLevelGraph(layers, {**graph.dependencies, name: set(graph.layers)})
+        try:
+            return self._get(graph, [root])[0]
+        except InfiniteBlock:
+            raise core.InfiniteCell from None
+
+
+def _tree(name: str, keys: list[Any], merge: Callable[[T, T], T]) -> tuple[dict[Any, Any], Any]:
+    """Return the tasks that merge neighbours until one result is left, and that result's key."""
+    merge_all = functools.partial(functools.reduce, merge)
+    tasks: dict[Any, Any] = {}
+    while len(keys) > 1:
+        groups = [keys[start : start + _FAN_IN] for start in range(0, len(keys), _FAN_IN)]
+        keys = [(name, len(tasks) + number) for number in range(len(groups))]
+        tasks.update((key, (merge_all, group)) for key, group in zip(keys, groups, strict=True))
+    return tasks, keys[0]
+
+
+def current_worker() -> str | None:
+    """Return the address of the worker that is running this task, if a worker is."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].get_worker().address
+    except ValueError:
+        return None

@@ -1,0 +1,101 @@
+"""The passes of one fit over a Dask array, and the per-row state that workers keep between them."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import uuid
+import weakref
+from typing import Any, NamedTuple
+
+from unmix._dask_blocks import Blocks, current_worker
+from unmix._native import core
+from unmix._rows import LocalRows, State
+
+
+class _Caches:
+    """This process's core.RowCache for each block of one fit.
+
+    They are not Dask results: those may be copied or recomputed, but a cache changes in place, is
+    of use only where it is, and costs less to lose than to replay.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._number = 0
+        self._current: dict[int, Any] = {}
+        self._previous: dict[int, Any] = {}
+
+    def get(self, first_row: int, number: int) -> Any:
+        with self._lock:
+            # Forgetting blocks that have moved away keeps a worker from collecting them all.
+            if number > self._number:
+                self._number, self._previous, self._current = number, self._current, {}
+            cache = self._previous.pop(first_row, None) or core.RowCache()
+            self._current[first_row] = cache
+            return cache
+
+
+CACHES_BY_FIT: dict[str, _Caches] = {}
+
+
+class _Outcome(NamedTuple):
+    sums: State
+    workers: list[Any]
+
+
+def _run_pass(
+    rows: LocalRows, model: State, complete: bool, number: int, fit: str | None
+) -> _Outcome:
+    if fit is None:
+        cache, workers = core.RowCache(), []
+    else:
+        cache = CACHES_BY_FIT.setdefault(fit, _Caches()).get(rows.block.first_row, number)
+        workers = [current_worker()]
+    return _Outcome(rows.runner.run_pass(model, complete, number, cache, rows.threads), workers)
+
+
+def _add(first: _Outcome, second: _Outcome) -> _Outcome:
+    sums = {name: value + second.sums[name] for name, value in first.sums.items()}
+    return _Outcome(sums, first.workers + second.workers)
+
+
+def _forget(fit: str) -> None:
+    CACHES_BY_FIT.pop(fit, None)
+
+
+def _forget_everywhere(client: Any, fit: str) -> None:
+    _forget(fit)
+    if client is not None and client.status == "running":
+        # A finalizer can run in any thread, so it must not wait for the client's.
+        client.loop.add_callback(client.run, _forget, fit, on_error="ignore")
+
+
+class Passes:
+    """Runs the passes of one fit. The caches are freed when a pass fails or this object goes."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = blocks
+        self._fit = uuid.uuid4().hex
+        self._workers: list[str] = []
+        self._finalizer: Any = None
+
+    def run(self, model: State, complete: bool, number: int) -> State:
+        client, spec = self._blocks.client, model["spec"]
+        rows_iterate = not spec["noise"]["kind"] == spec["sources"]["kind"] == "gaussian"
+        # Nothing could free the caches in a pool of processes.
+        keeps_caches = rows_iterate and (client is not None or self._blocks.is_in_process)
+        if keeps_caches and self._finalizer is None:
+            self._finalizer = weakref.finalize(self, _forget_everywhere, client, self._fit)
+
+        fit = self._fit if keeps_caches else None
+        run = functools.partial(_run_pass, model=model, complete=complete, number=number, fit=fit)
+        try:
+            outcome = self._blocks.reduce("pass", run, _add, workers=self._workers)
+        except BaseException:
+            # A traceback can keep this object alive indefinitely.
+            _forget_everywhere(client, self._fit)
+            raise
+        # Each block goes back to the worker that has its cache.
+        self._workers = [] if client is None else outcome.workers
+        return outcome.sums
