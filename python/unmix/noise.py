@@ -48,7 +48,7 @@ class StudentT(Noise):
     Parameters
     ----------
     dof : float, optional
-        The degrees of freedom. By default they are learned, between 0.5 and 100.
+        The degrees of freedom. By default they are learned, between 1 and 100.
     per_signal : bool, default=False
         Whether each column has a scale of its own.
     """

@@ -5,7 +5,7 @@
 namespace unmix {
 
 void Anderson::add(const Vector& g, const Vector& residual) {
-  static const std::size_t kDepth = getenv("DEPTH") ? atoi(getenv("DEPTH")) : 8;
+  constexpr std::size_t kDepth = 8;
   if (g_.size() > 0) {
     if (changes_.size() == kDepth) {
       changes_.pop_front();
@@ -20,7 +20,7 @@ void Anderson::add(const Vector& g, const Vector& residual) {
   residual_ = residual;
 }
 
-Vector Anderson::extrapolate() const {
+Vector Anderson::jump(const Vector& scales) const {
   const auto depth = Index(changes_.size());
   Matrix normal(depth, depth);
   Vector target(depth);
@@ -30,8 +30,10 @@ Vector Anderson::extrapolate() const {
     target[i] = changes_[i].residual.dot(residual_);
   }
   const Vector amounts = inverse(normal).lazyProduct(target);
-  Vector next = g_;
+  Vector next = Vector::Zero(g_.size());
   for (Index i = 0; i < depth; ++i) next -= amounts[i] * changes_[i].g;
+  // The method heads for any fixed point. One that lies behind x is a saddle, so go the other way.
+  if (scales.cwiseProduct(next).dot(residual_) < -residual_.squaredNorm()) next = -next;
   return next;
 }
 

@@ -14,7 +14,9 @@ class Anderson {
   void add(const Vector& g, const Vector& residual);
 
   bool is_ready() const { return !changes_.empty(); }
-  Vector extrapolate() const;
+  
+  // What to add to the last g. `scales` are those of the residuals.
+  Vector jump(const Vector& scales) const;
 
   // Keeps only the last point.
   void forget() { changes_.clear(); }

@@ -1,6 +1,7 @@
 #include "unmix/fit/frame.h"
 
 #include "unmix/base/linalg.h"
+#include "unmix/noise/noise.h"
 #include "unmix/priors/gaussian.h"
 
 namespace unmix {
@@ -84,8 +85,7 @@ Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) 
   // Heavy-tailed noise could call all but a column's commonest value an outlier, and vanish.
   const Vector variances = size.cwiseQuotient(units).cwiseAbs2();
   const Vector tie_floors =
-      double(!spec.noise.is_gaussian()) / 8 *
-      extent.tied_share.cwiseProduct(extent.spread).cwiseQuotient(model.scale).cwiseAbs2();
+      double(!spec.noise.is_gaussian()) / 4 * extent.tied_share.array().square() * (1 - extent.tied_share.array()) * extent.spread.cwiseQuotient(model.scale).array().square();
   if (spec.noise.per_signal) {
     model.noise_floor =
         tie_floors.cwiseMax(kPerSignalFloor * (variances.array() > 0).select(variances, ones));
@@ -94,6 +94,7 @@ Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) 
                                          tie_floors.sum() / double(survey.seen_columns())});
   }
   model.noise_variance = model.noise_floor.cwiseMax(1);
+  model.noise_params = make_noise(model)->start(extent.tied_share.sum() / double(survey.seen_columns()));
 
   model.weights.setZero(columns, k + 1);
   model.rows = survey.rows;
@@ -114,11 +115,14 @@ void start_priors(const Matrix& sources, Model& model) {
   model.source_params = model.weight_params = Vector();
   const auto prior = weight_prior(model);
   model.weight_state.setZero(model.columns(), prior->state_size());
+  std::vector<Index> seen;
+  for (Index d = 0; d < model.columns(); ++d)
+    if (model.is_seen(d)) seen.push_back(d);
   const double variance = model.spec.weights.variance / (model.unit * model.unit);
   model.weight_params =
       model.spec.weights.is_fixed()
           ? GaussianPrior::encode(Vector::Zero(k), variance * Matrix::Identity(k, k))
-          : prior->start(model.weights.leftCols(k));
+          : prior->start(model.weights(seen, Eigen::seqN(0, k)));
   model.source_params = source_prior(model)->start(sources);
 }
 

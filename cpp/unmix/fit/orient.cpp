@@ -1,7 +1,5 @@
 #include "unmix/fit/orient.h"
 
-#include <numeric>
-
 #include "unmix/base/linalg.h"
 #include "unmix/fit/frame.h"
 #include "unmix/fit/rotations.h"
@@ -64,18 +62,16 @@ Matrix unmixing(const Matrix& sources, std::uint64_t seed) {
   return times(independent_axes(times(centred, whitening), seed), whitening);
 }
 
-// The third of the rows with the most cells, whose sources are the least shrunk and smeared.
-Matrix best_known(const Matrix& sources, const Source& sample) {
-  std::vector<Index> cells, order(sample.rows());
-  for_each_row(sample, {0, sample.rows()}, [&](Index, const Index*, const double*, Index count) {
+// The rows that have cells, those with the most first: their sources are the least smeared.
+std::vector<Index> rows_by_cells(const Source& sample) {
+  std::vector<Index> cells, order;
+  for_each_row(sample, {0, sample.rows()}, [&](Index row, const Index*, const double*, Index count) {
     cells.push_back(count);
+    if (count > 0) order.push_back(row);
     return true;
   });
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return cells[a] > cells[b]; });
-  order.resize(ceil_div(sample.rows(), 3));
-  return sources(order, Eigen::placeholders::all);
+  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return cells[a] > cells[b]; });
+  return order;
 }
 
 Model as_model(const Factorization& f, Model model, const Spec& spec) {
@@ -101,6 +97,8 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
   wanted.mean = found.sources.data();
   Predictor(gaussian).predict(sample, wanted, workers);
 
+  found.sources = Matrix(found.sources(rows_by_cells(sample.cells), Eigen::placeholders::all));
+
   std::vector<Model> candidates;
   const auto add = [&](const Matrix& to_sources) {
     candidates.push_back(as_model(meeting_signs(found.in_basis(to_sources), spec), gaussian, spec));
@@ -109,11 +107,15 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
     candidates.push_back(as_model(positive_parts(found), gaussian, spec));
     return candidates;
   }
-  if (!spec.weights.has_no_axes()) add(varimax(found.weights, seed));
+  if (!spec.weights.has_no_axes()) {
+    // Independent sources are still correlated by chance in a sample, by about 1 / sqrt(rows).
+    const double slack = std::min(3 / std::sqrt(double(found.sources.rows())), 0.3);
+    add(inverse(sparsest_axes(found.weights, slack, seed)).transpose());
+  }
   if (spec.sources.has_no_axes()) return candidates;
   add(unmixing(found.sources, seed));
   if (has_gaps) {
-    const Matrix best = best_known(found.sources, sample.cells);
+    const Matrix best = found.sources.topRows(ceil_div(found.sources.rows(), 3));
     add(unmixing(best, seed + 1));
     add(unmixing(best, seed + 2));
   }

@@ -21,6 +21,23 @@ Matrix settle(Matrix rotation, int most_steps, double angle, Direction direction
   return rotation;
 }
 
+// Where between -reach and reach the cost is least: on a coarse grid, then by halving its step.
+template <class Cost>
+double least_within(double reach, Cost cost) {
+  constexpr int kSteps = 6, kHalvings = 6;
+  double best = 0, least = cost(0.0);
+  const auto consider = [&](double x) {
+    if (const double value = cost(x); value < least) best = x, least = value;
+  };
+  for (int i = -kSteps; i <= kSteps; ++i) consider(i * reach / kSteps);
+  for (int h = 1; h <= kHalvings; ++h) {
+    const double center = best, step = std::ldexp(reach / kSteps, -h);
+    consider(center - step);
+    consider(center + step);
+  }
+  return best;
+}
+
 Matrix random_rotation(Index k, std::uint64_t seed) {
   return nearest_orthogonal(random_matrix(k, k, seed));
 }
@@ -54,6 +71,41 @@ Matrix varimax(const Matrix& values, std::uint64_t seed) {
     best_spread = spread;
   }
   return settle(best, 1000, 1e-9, gradient);
+}
+
+// The sum has many local minima, so each pair of axes in turn tries every angle.
+Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed) {
+  constexpr int kMostSweeps = 20;
+  Matrix rotation = varimax(values, seed), axes = times_transposed(rotation, values);
+  const Index k = axes.rows();
+  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+    const double before = axes.cwiseAbs().sum();
+    for (Index i = 0; i < k; ++i) {
+      for (Index j = 0; j < i; ++j) {
+        const double angle = least_within(double(EIGEN_PI) / 4, [&](double turn) {
+          const double c = std::cos(turn), s = std::sin(turn);
+          return ((c * axes.row(i) + s * axes.row(j)).cwiseAbs() +
+                  (c * axes.row(j) - s * axes.row(i)).cwiseAbs()).sum();
+        });
+        for (Matrix* turned : {&axes, &rotation}) {
+          const Eigen::RowVectorXd first = turned->row(i);
+          turned->row(i) = std::cos(angle) * first + std::sin(angle) * turned->row(j);
+          turned->row(j) = std::cos(angle) * turned->row(j) - std::sin(angle) * first;
+        }
+      }
+    }
+    if (axes.cwiseAbs().sum() >= before * (1 - 1e-4)) break;
+  }
+  for (Index i = 0; i < k; ++i) {
+    for (Index j = 0; j < k; ++j) {
+      if (j == i) continue;
+      const double lean = least_within(slack, [&](double amount) {
+        return (axes.row(i) + amount * axes.row(j)).cwiseAbs().sum();
+      });
+      for (Matrix* leaned : {&axes, &rotation}) leaned->row(i) += lean * leaned->row(j);
+    }
+  }
+  return rotation;
 }
 
 // The contrast is sqrt(1 + y^2): like log cosh, without an exponential.

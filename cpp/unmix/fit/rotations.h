@@ -12,6 +12,10 @@ namespace unmix {
 // the best of several starts.
 Matrix varimax(const Matrix& values, std::uint64_t seed);
 
+// Minimises the sum of absolute values. Where rows load on several columns this finds their zeros
+// and varimax does not. R is not quite orthogonal: an axis may lean towards another by `slack`.
+Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed);
+
 // Makes white columns as far from Gaussian as possible, by the symmetric fixed-point iteration of
 // Hyvarinen (1999) from a random start.
 Matrix independent_axes(const Matrix& white, std::uint64_t seed);

@@ -22,6 +22,9 @@ class Noise {
  public:
   virtual ~Noise() = default;
 
+  // Model::noise_params, for data in which this share of cells equal their column's median.
+  virtual Vector start(double /*tied_share*/) const { return {}; }
+
   // Whether u depends on the misfit, so that rows must be iterated.
   virtual bool is_robust() const = 0;
 

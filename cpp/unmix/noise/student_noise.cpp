@@ -5,7 +5,7 @@
 namespace unmix {
 namespace {
 
-constexpr double kLeastDof = 0.5, kFirstDof = 4, kMostDof = 100;  // 100 is as good as Gaussian
+constexpr double kLeastDof = 1, kFirstDof = 4, kMostDof = 100;  // 100 is as good as Gaussian
 
 // log Gamma((n + 1) / 2) - log Gamma(n / 2). std::lgamma is not thread-safe.
 double log_gamma_ratio(double n) {
@@ -15,7 +15,8 @@ double log_gamma_ratio(double n) {
 
 double current_dof(const NoiseSpec& spec, const Vector& params) {
   if (!std::isnan(spec.dof)) return spec.dof;
-  return params.size() == 0 ? kFirstDof : std::clamp(std::exp(params[0]), kLeastDof, kMostDof);
+  if (params.size() < 2) return kFirstDof;
+  return std::min(std::max({std::exp(params[0]), params[1], kLeastDof}), kMostDof);
 }
 
 }  // namespace
@@ -27,6 +28,13 @@ StudentNoise::StudentNoise(const NoiseSpec& spec, const Vector& params)
       dof_(current_dof(spec, params)),
       cell_constant_(log_gamma_ratio(dof_) - 0.5 * std::log(dof_ / 2) +
                      0.5 * (dof_ + 1) * (1 - std::log1p(1 / dof_))) {}
+
+// If a share s of the cells can be fitted exactly, as the zeros among counts can, the scale
+// collapses unless n > s / (1 - s). Keeping n well above that leaves the other cells their say.
+Vector StudentNoise::start(double tied_share) const {
+  const double least = std::min(kLeastDof + 6 * tied_share * tied_share / (1 - tied_share), kMostDof);
+  return Eigen::Vector2d(std::log(std::max(least, kFirstDof)), least);
+}
 
 void StudentNoise::weigh(const double* from, Index size, double* u) const {
   for (Index e = 0; e < size; e += kLanes) ((dof_ + 1) / (dof_ + Vec::load(from + e))).store(u + e);
@@ -50,7 +58,7 @@ void StudentNoise::propose(const NoiseSums& sums, Model& model) const {
       slope + 0.5 * (1 - std::log1p(1 / n) + (sums.log_u.sum() - sums.u.sum()) / count);
   const double information = -curvature - (n + 5) / (2 * n * (n + 1) * (n + 3));
   const double proposed = n * std::exp(std::clamp(gradient / (information * n), -0.7, 0.7));
-  model.noise_params = Vector::Constant(1, std::log(std::clamp(proposed, kLeastDof, kMostDof)));
+  model.noise_params[0] = std::log(std::min(std::max(proposed, model.noise_params[1]), kMostDof));
 }
 
 }  // namespace unmix

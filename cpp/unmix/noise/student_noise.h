@@ -8,11 +8,12 @@ namespace unmix {
 
 class StudentNoise final : public Noise {
  public:
-  // `params` is log n, or empty before the first step.
+  // `params` is log n and the least that n may be; or empty, before there is a model.
   StudentNoise(const NoiseSpec& spec, const Vector& params);
 
   double dof() const { return dof_; }
 
+  Vector start(double tied_share) const override;
   bool is_robust() const override { return true; }
   void weigh(const double* from, Index size, double* u) const override;
   double weight_terms(double count, double sum_u, double sum_log_u) const override;
