@@ -106,6 +106,7 @@ def step(data, model, start=None, learns_noise=True):
     model = replace(model, weights=infer_weights(data, model, sources))
     if learns_noise:
         model = learn_noise(data, model, sources)
+    model = replace(model, variance=model.variance.learn_level())
     return Step(learn_priors(data, model, sources), sources, objective(data, model, sources))
 
 

@@ -14,6 +14,9 @@ class SharedVariance:
     def learn(self, numerators, denominators):
         return SharedVariance(numerators.sum() / denominators.sum())
 
+    def learn_level(self):
+        return self
+
     def penalty(self):
         return 0
 
@@ -30,7 +33,10 @@ class OwnVariances:
     def learn(self, numerators, denominators):
         cells = MADE_UP_CELLS * self.thin
         value = np.maximum((numerators + cells * self.level) / (denominators + cells), self.floor)
-        return replace(self, value=value, level=1 / np.mean(1 / np.append(value[self.thin], 1)))
+        return replace(self, value=value)
+
+    def learn_level(self):
+        return replace(self, level=1 / np.mean(1 / np.append(self.value[self.thin], 1)))
 
     def penalty(self):
         """Return the cells' KL(N(0, level) || N(0, variance))."""

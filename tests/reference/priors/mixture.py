@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from reference.posterior import Posterior, as_diagonal, diagonal, log_det, settle, times
 
-LEAST_PEAK_VARIANCE = 1e-3
+LEAST_PEAK_VARIANCE = 1e-3  # times the entry's variance
 LEAST_SITE_PRECISION = 0.02  # over the entry's prior variance
 
 
@@ -66,4 +66,5 @@ class Mixture:
         new_center = np.average(center, axis=0, weights=weights)
         spread = np.average(variance + (center - new_center) ** 2, axis=0, weights=weights)
         new_share = weights.sum(axis=0) / counts.sum()
-        return Mixture(new_share, new_center, np.maximum(spread, LEAST_PEAK_VARIANCE))
+        least = LEAST_PEAK_VARIANCE * moments(new_share, new_center, spread)[1]
+        return Mixture(new_share, new_center, np.maximum(spread, least[:, None]))
