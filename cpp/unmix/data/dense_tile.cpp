@@ -50,6 +50,8 @@ void DenseTile::read() {
   Index observed = 0;
   for (Index r = 0; r < rows.size(); ++r) {
     const double* from = raw[r];
+    // A panel of a wide matrix is short runs far apart, which hardware prefetchers find too late.
+    const double* ahead = raw[std::min(r + 4, rows.size() - 1)];
     double* to = values[r];
     std::uint8_t* row_bits = observed_bits_.data() + r * groups;
     Index count = 0;
@@ -68,8 +70,10 @@ void DenseTile::read() {
       row_bits[g] = std::uint8_t(set);
       count += kBytes.count[set];
     };
-    for (Index g = 0; g < width / kPad; ++g)
+    for (Index g = 0; g < width / kPad; ++g) {
+      __builtin_prefetch(ahead + g * kPad);
       load_group(g, [&](Index c) { return Vec::load(from + c); });
+    }
     if (width % kPad)
       load_group(groups - 1, [&](Index c) { return load_first(from + c, width - c); });
     std::fill(to + groups * kPad, to + stride_, 0.0);

@@ -39,6 +39,10 @@ class Source {
   // Whether so few cells are observed that kernels should list them rather than read rectangles.
   virtual bool is_listed() const { return false; }
 
+  // If nearly every cell is zero and none is a gap: a listed source of the others. Sums that are
+  // linear in the cells can then skip the zeros.
+  virtual const Source* without_zeros() const { return nullptr; }
+
   virtual double cells_per_row() const { return double(columns_); }
 
   // Like read, but always into `out`.

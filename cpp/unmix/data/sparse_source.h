@@ -1,6 +1,7 @@
 // A compressed-sparse-row matrix whose unstored cells are zeros or gaps.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 
 #include "unmix/data/source.h"
@@ -23,6 +24,10 @@ class SparseSource final : public Source {
         sentinel_(sentinel),
         unstored_(unstored_are_gaps ? kNaN : with_gaps(0)) {
     if (!is_canonical()) throw std::invalid_argument("The sparse matrix's indices are not valid.");
+    const auto is_gap = [&](double value) { return std::isnan(with_gaps(value)); };
+    if (!is_listed() && double(arrays.size) < 0.1 * double(rows) * double(columns) &&
+        std::none_of(arrays.values, arrays.values + arrays.size, is_gap))
+      without_zeros_ = std::make_unique<SparseSource>(arrays, rows, columns, true, sentinel);
   }
 
   ConstRows read(Range rows, Range columns, Rows scratch) const override {
@@ -52,6 +57,8 @@ class SparseSource final : public Source {
 
   bool is_listed() const override { return std::isnan(unstored_); }
 
+  const Source* without_zeros() const override { return without_zeros_.get(); }
+
   double cells_per_row() const override {
     return is_listed() ? double(arrays_.size) / double(rows()) : Source::cells_per_row();
   }
@@ -72,6 +79,7 @@ class SparseSource final : public Source {
   Arrays arrays_;
   double sentinel_;
   double unstored_;
+  std::unique_ptr<SparseSource> without_zeros_;
 };
 
 }  // namespace unmix

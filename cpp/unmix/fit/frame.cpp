@@ -27,6 +27,12 @@ double positive_median(const Vector& values, double if_none) {
   return positive.empty() ? if_none : median(positive);
 }
 
+// With a noise variance of its own, each column can have its own unit too, unless the user has
+// stated a prior in the data's units.
+bool has_own_units(const Spec& spec) {
+  return spec.noise.per_signal && !spec.weights.is_fixed() && !spec.mean_has_prior();
+}
+
 }  // namespace
 
 Extent::Extent(const Survey& survey)
@@ -75,11 +81,8 @@ Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) 
                           .cwiseSqrt()
                           .cwiseQuotient(model.divisor);
   model.unit = positive_median(size, 1);
-  // With a noise variance of its own, each column can have its own unit too, unless the user has
-  // stated a prior in the data's units.
-  const bool own_units =
-      spec.noise.per_signal && !spec.weights.is_fixed() && !spec.mean_has_prior();
-  const Vector units = (size.array() * double(own_units) > 0).select(size, model.unit);
+  
+  const Vector units = (size.array() * double(has_own_units(spec)) > 0).select(size, model.unit);
   model.scale = (survey.count.array() > 0).select(model.divisor.cwiseProduct(units), kInfinity);
 
   // Heavy-tailed noise could call all but a column's commonest value an outlier, and vanish.
@@ -123,7 +126,9 @@ void start_priors(const Matrix& sources, Model& model) {
       model.spec.weights.is_fixed()
           ? GaussianPrior::encode(Vector::Zero(k), variance * Matrix::Identity(k, k))
           : prior->start(model.weights(seen, Eigen::seqN(0, k)));
-  model.source_params = source_prior(model)->start(sources);
+  // With both variances fixed, their product is part of the model.
+  const bool both_fixed = model.spec.weights.is_fixed() && model.spec.sources.is_fixed();
+  model.source_params = source_prior(model)->start(sources * std::sqrt(both_fixed ? model.spec.sources.variance : 1));
 }
 
 void start_priors(Model& model) { start_priors(Matrix::Ones(1, model.components()), model); }
@@ -149,7 +154,9 @@ Model in_frame(Model fitted, const Model& blank) {
   model.thin_noise_level = fitted.thin_noise_level;
   model.noise_params = std::move(fitted.noise_params);
   model.source_params = std::move(fitted.source_params);
-  model.weight_params = std::move(fitted.weight_params);
+  const Index k = model.components();
+  const double growth = has_own_units(model.spec) ? 1 : fitted.unit / model.unit;
+  model.weight_params = weight_prior(fitted)->in_basis(growth * Matrix::Identity(k, k), Vector::Zero(k));
   model.source_moments = std::move(fitted.source_moments);
   return model;
 }

@@ -9,6 +9,25 @@ namespace {
 constexpr RowEffort kFirstEffort{{8, 1e-3}, {30, 1e-4}};
 constexpr RowEffort kLaterEffort{{1, 0}, {3, 1e-6}};
 
+// The sum of the rows' packed moments; or nothing, if some rows are so much larger than others that
+// taking them away again would leave only rounding.
+Vector subtractable_total(const Matrix& moments, Index size) {
+  Vector total(moments.cols()), least(moments.cols());
+  for (Index e = 0; e < moments.cols(); e += kLanes) {
+    Vec sums = 0.0, smallest = kInfinity;
+    for (Index r = 0; r < moments.rows(); ++r) {
+      const Vec moment = Vec::load(&moments(r, e));
+      sums += moment;
+      smallest = min(smallest, select(0.0 < moment, moment, kInfinity));
+    }
+    sums.store(&total[e]);
+    smallest.store(&least[e]);
+  }
+  for (Index j = 0; j < size; ++j)
+    if (total[packed_at(j, j)] > 1e8 * least[packed_at(j, j)]) return {};
+  return total;
+}
+
 class Pass {
  public:
   Pass(const RowProblem& problem, bool continues, RowCache& cache, Workers& workers)
@@ -114,9 +133,8 @@ class Pass {
     if (!cells.vary()) {
       tile.add_to_columns(tile.values(), rows.mean, size(), sums.first);
       if (!problem_.needs_second) return;
-      Vector total = Vector::Zero(rows.second.cols());
-      for (Index r = 0; r < weights.size(); ++r) total += rows.second.row(r);
-      return tile.add_observed_to_columns(rows.second, total.data(), triangle(size()), sums.second);
+      const Vector total = subtractable_total(rows.second, size());
+      return tile.add_observed_to_columns(rows.second, total.size() > 0 ? total.data() : nullptr, triangle(size()), sums.second);
     }
     if (!is_weighed) cells.weigh(tile, posterior.weighed_by);
     tile.add_to_columns(cells.weighted_values(), rows.mean, size(), sums.first);

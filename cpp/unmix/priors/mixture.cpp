@@ -5,10 +5,12 @@
 namespace unmix {
 namespace {
 
-// Entries are of order one. A narrower peak would fit a few repeated values and nothing else.
+// As a share of the entry's variance. A narrower peak would fit a few repeated values and nothing else.
 constexpr double kLeastVariance = 1e-3;
 // Evidence that leaves less variance than this is sharp beside every peak.
 constexpr double kSharpVariance = 1e-4;
+// The precision of a flat site; not zero, since P may be singular.
+constexpr double kRidge = 1e-3;
 // Sites are kept proper, so that every cavity is; the mean is matched regardless.
 constexpr double kLeastSitePrecision = 0.02;
 
@@ -74,7 +76,7 @@ Vec MixturePrior::solve_evidence_alone(Batch& batch) const {
   if (!any(1 / kSharpVariance < weakest)) return sharp = 0.0;
 
   std::copy_n(batch.precision.data(), triangle(k_), batch.cov.data());
-  for (Index j = 0; j < k_; ++j) batch.cov[packed_at(j, j)] += 1e-3;  // P may be singular
+  for (Index j = 0; j < k_; ++j) batch.cov[packed_at(j, j)] += kRidge;
   log_determinant = invert(batch.cov.data(), k_, batch.scratch.data());
   for (Index j = 0; j < k_; ++j) widest = max(widest, batch.cov[packed_at(j, j)]);
   return sharp = widest < kSharpVariance;
@@ -93,7 +95,7 @@ void MixturePrior::propagate(Batch& batch, Vec sharp, Effort effort) const {
   Vec *lambda = batch.state.data(), *eta = lambda + k_, *column = batch.scratch.data();
   for (Index j = 0; j < k_; ++j) {
     const Vec started = 0.0 < lambda[j];
-    lambda[j] = select(sharp, 0.0, select(started, lambda[j], 1 / entry_variance_[j]));
+    lambda[j] = select(sharp, kRidge, select(started, lambda[j], 1 / entry_variance_[j]));
     eta[j] = select(sharp, 0.0, select(started, eta[j], entry_mean_[j] / entry_variance_[j]));
   }
   solve_with_sites(batch);
@@ -129,7 +131,8 @@ void MixturePrior::infer(Batch& batch, Effort effort) const {
   const Vec sharp = solve_evidence_alone(batch);
   batch.iterated = false;
   if (all(sharp)) {
-    std::fill(batch.state.begin(), batch.state.end(), 0.0);
+    std::fill_n(batch.state.begin(), k_, kRidge);
+    std::fill_n(batch.state.begin() + k_, k_, 0.0);
     symmetric_times(batch.cov.data(), k_, batch.shift.data(), batch.mean.data());
   } else {
     propagate(batch, sharp, effort);
@@ -166,15 +169,12 @@ void MixturePrior::infer(Batch& batch, Effort effort) const {
 }
 
 void MixturePrior::learn_entry(const double* sums, double* entry_params) const {
-  for (Index m = 0; m < peaks_; ++m, sums += 3) {
-    const double count = sums[0] + 1e-9, center = sums[1] / count;
-    entry_params[m] = count;
-    entry_params[peaks_ + m] = center;
-    entry_params[2 * peaks_ + m] =
-        std::log(std::max(sums[2] / count - center * center, kLeastVariance));
-  }
-  auto shares = Vector::Map(entry_params, peaks_);
-  shares = (shares / shares.sum()).array().log();
+  const auto by_peak = Matrix::Map(sums, peaks_, 3).array();
+  const Eigen::ArrayXd counts = by_peak.col(0) + 1e-9, centers = by_peak.col(1) / counts;
+  const double total = counts.sum(), mean = by_peak.col(1).sum() / total;
+  const double least = kLeastVariance * (by_peak.col(2).sum() / total - mean * mean);
+  Vector::Map(entry_params, 3 * peaks_) << (counts / total).log(), centers,
+      (by_peak.col(2) / counts - centers.square()).max(std::max(least, 1e-20)).log();
 }
 
 Vector MixturePrior::learn(const PriorSums& sums) const {
