@@ -127,3 +127,15 @@ def test_a_warm_start_from_data_in_other_units_keeps_a_fixed_prior():
         cold = problem.fit(core, 5000, tolerance=TOLERANCE)
         warm = problem.fit(core, 5000, other.fit(core, 10)["model"], TOLERANCE)
         assert_close(warm["history"][-1], cold["history"][-1], OBJECTIVE_TOLERANCE, name, size=1)
+
+
+@pytest.mark.parametrize("variance", [1e-4, 1e4])
+def test_learned_sources_make_up_for_any_fixed_variance_of_the_weights(variance):
+    def problem(variance):
+        weights = {"kind": "gaussian", "variance": variance}
+        return Problem(plant(60, 12, 2), {"weights": weights, "sources": {"kind": "gaussian"}})
+
+    expected = engine.fit(*problem(1.0).twin(problem(1.0).near_truth())).objective
+    for name, core in CORES.items():
+        fit = problem(variance).fit(core, 5000, tolerance=TOLERANCE)
+        assert_close(problem(variance).twin_objective(fit), expected, OBJECTIVE_TOLERANCE, name, 1)
