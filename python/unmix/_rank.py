@@ -7,17 +7,18 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from unmix._dependence import find_derived_columns
+from unmix._dependence import choices_of_derived, find_relations, is_noise_free
 from unmix._diagnostics import warn
 from unmix._native import core
 from unmix._rows import LocalRows, Rows, State
-from unmix._validation import is_integer, is_real, require
+from unmix._validation import Floats, is_integer, is_real, require
 
 # The search reads about this many observed cells, but no fewer rows than this.
 _SEARCH_CELLS, _SEARCH_ROWS = 2**22, 2000
 _FIRST_CAP = 16
-_PPCA = {"weights": {"kind": "flat"}, "sources": {"kind": "gaussian", "variance": 1.0}}
+_PPCA: State = {"weights": {"kind": "flat"}, "sources": {"kind": "gaussian", "variance": 1.0}}
 
 
 class _Finding(NamedTuple):
@@ -51,7 +52,7 @@ def resolve_rank(n_components: Any, rows: Rows, survey: State, spec: State, seed
     found = rows.on_sample(size, search)
     if found.above_noise > 0:
         return min(found.above_noise, limit)
-    if not is_auto or found.algebraic < min(limit, np.count_nonzero(survey["squares"])):
+    if not is_auto or found.algebraic < min(limit, int(np.count_nonzero(survey["squares"]))):
         return max(1, min(found.algebraic, limit))
     warn(
         "No component stands above the noise, so one is fitted and it means little. "
@@ -97,29 +98,102 @@ def _search(rows: LocalRows, spec: State, seed: int, wants_signal: bool) -> _Fin
     """Find the rank that Bayesian PCA keeps, under the model's own noise."""
     survey = rows.survey()
     # Constant and derived columns have no noise of their own, which would pass for more signal.
-    usable = survey["squares"] > 0
-    derived = find_derived_columns(rows, survey, np.flatnonzero(usable))
-    n_independent = int(usable.sum()) - len(derived)
-    mixtures = sum(n_parts >= min(3, n_independent) for n_parts in derived.values())
-    is_noise_free = mixtures >= max(2, usable.sum() / 4)
-    if not is_noise_free:
-        usable[list(derived)] = False
-        if not wants_signal:
-            return _Finding(0, n_independent)
+    varying = np.flatnonzero(survey["squares"] > 0)
+    relations, is_exhaustive = find_relations(rows, varying, spec["noise"]["kind"] != "gaussian")
+    algebraic = len(varying) - len(relations)
+    search = _Search(rows, survey, spec, seed)
+    if is_noise_free(relations):
+        return _Finding(search.with_noise(per_signal=False).run(varying, algebraic).rank, algebraic)
+    if not wants_signal:
+        if is_exhaustive:
+            return _Finding(0, algebraic)
+        # A few rows are enough to show whether some lower rank leaves no noise at all.
+        few = rows.sample(_SEARCH_ROWS)
+        kept = _Search(few, few.survey(), spec, seed).with_noise(per_signal=False).run(varying)
+        return _Finding(0, kept.rank if kept.is_exact else algebraic)
 
-    d = int(usable.sum())
-    survey = {**survey, "count": survey["count"] * usable, "squares": survey["squares"] * usable}
-    # With nearly as many components as rows the noise collapses, and nothing is pruned.
-    most = min(d - 1, math.ceil(0.75 * (survey["rows"] - 1)))
-    if spec["noise"]["per_signal"] and not is_noise_free:
-        most = min(most, max(1, int((2 * d + 1 - math.sqrt(8 * d + 1)) / 2)))
-    if most < 1:
-        return _Finding(0, n_independent)
+    # Standardising gives each column the noise level of its own units. Shared noise would take the
+    # noisier columns for components, and so is used only where the columns are too few.
+    if spec["standardize"] and not spec["noise"]["per_signal"]:
+        rank = search.with_noise(per_signal=True).run_without(relations, varying).rank
+        if rank < _identifiable(algebraic):
+            return _Finding(rank, algebraic)
+    return _Finding(search.past_faint_directions(search.run_without(relations, varying)), algebraic)
 
-    spec = {**spec, **_PPCA, "weights": {"kind": "ard"}, "mean_variance": math.inf}
-    cap = min(_FIRST_CAP, most)
-    while True:
-        worth = _fit(rows, survey, spec, cap, seed, tol=1e-5)["worth"]
-        if len(worth) < cap or cap == most:
-            return _Finding(len(worth) if worth.max() > 0 else 0, n_independent)
-        cap = min(2 * cap, most)
+
+def _identifiable(n_columns: int) -> int:
+    """Return the most factors that leave each column's noise identified (Ledermann's bound)."""
+    return max(1, int((2 * n_columns + 1 - math.sqrt(8 * n_columns + 1)) / 2))
+
+
+class _Kept(NamedTuple):
+    rank: int
+    columns: NDArray[np.intp]
+    weights: Floats  # of those columns, in X's units
+    is_exact: bool = False  # whether they leave no noise
+
+
+class _Search(NamedTuple):
+    """Fits of Bayesian PCA to chosen columns of some rows."""
+
+    rows: LocalRows
+    survey: State
+    spec: State
+    seed: int
+
+    def with_noise(self, per_signal: bool) -> _Search:
+        noise = {**self.spec["noise"], "per_signal": per_signal}
+        return self._replace(spec={**self.spec, "noise": noise})
+
+    def run(self, columns: NDArray[np.intp], most: float = math.inf) -> _Kept:
+        """Double a cap on the components until some are dropped, or it reaches ``most``."""
+        # With nearly as many components as rows the noise collapses, and nothing is pruned.
+        most = int(min(most, len(columns) - 1, math.ceil(0.75 * (self.survey["rows"] - 1))))
+        if self.spec["noise"]["per_signal"]:
+            most = min(most, _identifiable(len(columns)))
+        if most < 1:
+            return _Kept(0, columns, np.empty((len(columns), 0)))
+
+        is_used = np.zeros(len(self.survey["count"]))
+        is_used[columns] = 1
+        survey = self.survey | {name: self.survey[name] * is_used for name in ("count", "squares")}
+        spec = {**self.spec, **_PPCA, "weights": {"kind": "ard"}, "mean_variance": math.inf}
+        cap = min(_FIRST_CAP, most)
+        while True:
+            fit = _fit(self.rows, survey, spec, cap, self.seed, tol=1e-5)
+            # A fit keeps at least one component, whatever its worth, and marks dead ones with -1.
+            rank = int(np.count_nonzero(fit["worth"] > -1)) if fit["worth"].max() > 0 else 0
+            if rank < cap or cap == most:
+                break
+            cap = min(2 * cap, most)
+        model = fit["model"]
+        weights = model["weights"][columns, :rank] * model["scale"][columns, None]
+        is_exact = np.all(model["noise_variance"] <= 2 * model["noise_floor"])
+        return _Kept(rank, columns, weights, bool(is_exact))
+
+    def run_without(
+        self, relations: Floats, columns: NDArray[np.intp], most: float = math.inf
+    ) -> _Kept:
+        """Leave out a column for each relation.
+
+        A wrong choice leaves columns whose noise is correlated, which can only add components.
+        """
+        choices = sorted(map(sorted, choices_of_derived(relations)))
+        runs = (self.run(np.delete(columns, derived), most) for derived in choices)
+        return min(runs, key=lambda kept: kept.rank)
+
+    def past_faint_directions(self, kept: _Kept) -> int:
+        """Return the rank without the few directions, if any, that are far below the noise.
+
+        A derived column that was rounded, or is seldom seen with all its parts, has no exact
+        relation. But the noise shrinks to its residual, and all the other directions stand above
+        that. If so, the rank tumbles once such columns are left out.
+        """
+        d, half = len(kept.columns), kept.rank // 2
+        if self.spec["noise"]["per_signal"] or half < 2 or d - kept.rank > d / 3:
+            return kept.rank
+        spread = np.sqrt(self.survey["squares"] / np.maximum(self.survey["count"], 1e-300))
+        standardised = kept.weights / spread[kept.columns, None]
+        faint = np.linalg.qr(standardised, mode="complete")[0][:, kept.rank :]
+        rank = self.run_without(faint.T, kept.columns, half + 1).rank
+        return rank if 0 < rank <= half else kept.rank
