@@ -138,10 +138,12 @@ def predictive_noise(model: State, count: Floats) -> tuple[Floats, Floats]:
     # Weights with a posterior have put their uncertainty into the noise already; points have not.
     uncounted = fitted * (seen & (model["thin"] == 0) & (spec["weights"]["kind"] == "flat"))
     if spec["noise"]["per_signal"]:
-        cells, spare = count, np.maximum(count - fitted, 0) + 2 * model["thin"]
+        cells, spare = count, np.maximum(np.maximum(count - fitted, 0) + 2 * model["thin"], 3)
+        # A column's priors follow its own spread, which a couple of cells hardly fix.
+        spare = np.where(count >= 2, np.minimum(spare, count - 1), spare)
     else:
         cells, uncounted = count.sum(), uncounted.sum() - k * (k + 1) / 2 * uncounted.any()
-        spare = np.maximum(count - fitted, 0).sum() - k * (model["rows"] - fitted)
+        spare = max(np.maximum(count - fitted, 0).sum() - k * (model["rows"] - fitted), 3)
     variance = model["noise_variance"] * cells / np.maximum(cells - uncounted, 1)
     deviation = np.sqrt(variance) * np.where(seen, model["scale"], np.nan)
-    return deviation, np.maximum(spare, 3) * np.ones(len(count))
+    return deviation, spare * np.ones(len(count))
