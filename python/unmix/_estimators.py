@@ -1,6 +1,6 @@
 """The named estimators: presets of FactorModel, with no algorithm of their own.
 
-Each takes the parameters of FactorModel other than ``noise``, ``weights``, ``sources`` and ``mean``.
+Each takes the parameters of FactorModel but for ``noise``, ``weights``, ``sources`` and ``mean``.
 """
 
 from __future__ import annotations

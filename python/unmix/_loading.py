@@ -9,6 +9,7 @@ import numpy as np
 from unmix import _estimators as named
 from unmix import noise, priors
 from unmix._factor_model import FactorModel
+from unmix._numbers import pandas_na
 from unmix._predictions import Predictions
 from unmix._storage import read_model, write_model
 
@@ -47,7 +48,9 @@ def save(estimator: FactorModel, path: str | os.PathLike[str]) -> None:
     params = estimator.get_params()
     if isinstance(params["random_state"], (np.random.RandomState, np.random.Generator)):
         params["random_state"] = None
-    if np.ndim(params["scale"]) > 0:
+    if params["missing_values"] is pandas_na():
+        params["missing_values"] = np.nan
+    if not isinstance(params["scale"], (bool, np.bool_)):
         params["scale"] = estimator._predictions.model["divisor"]
     fitted = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
     write_model(path, class_name, params, fitted, _PARTS)
@@ -66,6 +69,8 @@ def load(path: str | os.PathLike[str]) -> FactorModel:
         raise ValueError(f"{path} holds a {class_name}, which needs a newer version of unmix.")
     if not (all(map(_is_fitted_attribute, fitted)) and set(_PRIVATE) <= set(fitted)):
         raise ValueError(f"{path} is damaged: it does not hold the attributes of a fitted model.")
-    estimator = _ESTIMATORS[class_name]().set_params(**params)
-    vars(estimator).update(fitted)
+    estimator = _ESTIMATORS[class_name]()
+    if unknown := sorted(params.keys() - estimator.get_params().keys()):
+        raise ValueError(f"{path} has the settings {unknown}, which need a newer version of unmix.")
+    vars(estimator.set_params(**params)).update(fitted)
     return estimator

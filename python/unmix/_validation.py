@@ -43,7 +43,10 @@ def read_divisors(scale: Any, names: NDArray[Any] | None, n_columns: int) -> Flo
     if isinstance(scale, (bool, np.bool_)):
         return np.empty(0)
     labels = list(scale.keys()) if hasattr(scale, "keys") else []
-    if names is not None and set(labels) == set(names):
+    if names is not None and any(isinstance(label, str) for label in labels):
+        strays = sorted(set(labels) ^ set(names), key=str)
+        if strays:
+            raise ValueError(f"The labels of scale must be the columns of X, but {strays} differ.")
         scale = [scale[name] for name in names]
     divisors = np.asarray(scale)
     usable = divisors.dtype.kind in "iuf" and divisors.shape == (n_columns,)
