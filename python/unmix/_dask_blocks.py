@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import dask
 import dask.array as da
-import dask.threaded
 import numpy as np
+from dask import local, threaded
 from dask.base import get_scheduler
 from dask.blockwise import optimize_blockwise
+from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.layers import ArraySliceDep
 
@@ -88,7 +88,7 @@ class Blocks:
         self._get = get_scheduler(collections=[cells.array])
         owner = getattr(self._get, "__self__", None)
         self.client: Any = owner if is_instance(owner, "distributed", "Client") else None
-        self.is_in_process = self._get in (dask.get, dask.threaded.get)
+        self.is_in_process = self._get in (local.get_sync, threaded.get)
 
     def map(
         self, label: str, function: Callable[[LocalRows], Any], row_shape: tuple[int, ...] = (1,)
@@ -99,7 +99,7 @@ class Blocks:
         return da.blockwise(
             _run,
             ("i", "j", *new_axes),
-            *(dask.delayed(job, name=_unique("parameters"), traverse=False), None),
+            *(delayed(job, name=_unique("parameters"), traverse=False), None),
             *(ArraySliceDep((self._heights,)), "i"),
             *(self._cells.array, "ij"),
             *(self._errors, None if self._errors is None else "ij"),
