@@ -38,7 +38,7 @@ def on_two_dask_workers(X: Array) -> Iterator[Any]:
             da.from_delayed(future, block.shape, block.dtype)
             for future, block in zip(client.scatter(blocks), blocks, strict=True)
         ]
-        yield da.concatenate(chunks)
+        yield da.concatenate(chunks).persist()
 
 
 CONTAINERS: dict[str, Callable[[Any], AbstractContextManager[Any]]] = {

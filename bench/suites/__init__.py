@@ -13,5 +13,10 @@ SUITES = {
         interfaces.import_time,
         interfaces.sweep,
     ],
-    "scale": [scale.ten_times_the_data, scale.extra_memory, scale.other_runners],
+    "scale": [
+        scale.ten_times_the_data,
+        scale.extra_memory,
+        scale.other_runners,
+        scale.beyond_memory,
+    ],
 }

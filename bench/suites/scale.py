@@ -1,7 +1,8 @@
 """How time and memory grow, and what a file or a cluster costs."""
 
+from bench.capped import fit_under_cap
 from bench.checks import Figure, ratio, time_ratio
-from bench.contenders import ours
+from bench.contenders import OURS, ours
 from bench.report import Table, format_number, time_and_quality
 from bench.runner import Runner
 from bench.suites.rows import against_baseline
@@ -12,6 +13,7 @@ MEMORY_SHARE_OF_LARGE = 0.1
 COMPACT_INPUTS = {"genotypes": (-1, 60), "csr": ("absent", 300)}
 MEMMAP_COST = 1.2
 DASK_COST = 1.5
+FILE_OVER_CAP = 2
 
 
 def ten_times_the_data(runner: Runner) -> Table:
@@ -70,4 +72,25 @@ def other_runners(runner: Runner) -> Table:
             outcome = runner.run("large", contender, container=container)
             comparison = against_baseline(outcome, "in memory, two threads", in_memory, target)
             table.rows.append({"input": label, **comparison})
+    return table
+
+
+def beyond_memory(runner: Runner) -> Table:
+    table = Table(
+        "A file larger than memory",
+        "A memmap, in a process whose RLIMIT_DATA covers the interpreter too. The file may stay in "
+        "the kernel's cache. The passes are the survey and the iterations.",
+    )
+    if runner.wants("large") and OURS in (runner.libraries or [OURS]):
+        outcome, cap_mb = fit_under_cap("large", runner.seed, runner.stretch, FILE_OVER_CAP)
+        table.rows.append(
+            {
+                "workload": runner.label("large"),
+                **time_and_quality("our", outcome),
+                "file MB": format_number(outcome.input_mb),
+                "cap MB": format_number(cap_mb),
+                "file / cap": ratio(outcome.input_mb, cap_mb).at_least(FILE_OVER_CAP),
+                "passes over the file": str(outcome.iterations + 1) if outcome.iterations else "",
+            }
+        )
     return table
