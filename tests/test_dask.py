@@ -1,6 +1,7 @@
 """Dask arrays give the in-memory results, on local schedulers and on a real cluster."""
 
 import multiprocessing
+import operator
 import os
 import time
 import uuid
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
 from support import (
@@ -350,15 +351,21 @@ def test_parameters_go_out_once_and_only_sums_come_back(client, monkeypatch):
     assert max(Counter(map(id, sent)).values()) < data.numblocks[0] / 2
 
 
-def test_blocks_from_a_file_return_to_the_worker_with_their_cache(client, tmp_path):
+def test_blocks_from_a_file_run_on_the_workers_that_are_asked_for(client, tmp_path):
     stored = zarr.create_array(tmp_path / "X.zarr", data=X, chunks=(50, 12))
-    with get_task_stream(client) as stream:
-        model = RobustPCA(RANK).fit(da.from_array(stored, stored.chunks))
-    passes = [task for task in stream.data if task["key"][0].startswith("unmix-pass")]
-    assert len(passes) == 6 * model.n_iter_
-    # An idle worker may steal a block now and then.
-    homes = Counter((task["key"][1], task["worker"]) for task in passes)
-    assert sum(count for _, count in homes.most_common(6)) > 0.75 * len(passes)
+    blocks = rows_of(read_table(da.from_array(stored, stored.chunks)), None, None, 1).blocks
+    workers = sorted(client.nthreads())
+    for homes in np.repeat(workers, 3), np.repeat(workers[::-1], 3):
+        found = blocks.reduce(
+            "where", lambda _: [_dask_blocks.current_worker()], operator.add, workers=homes.tolist()
+        )
+        # An idle worker may steal a block.
+        assert np.count_nonzero(homes == found) >= 4
+
+
+def test_zarr(on_each_scheduler, tmp_path):
+    stored = zarr.create_array(tmp_path / "X.zarr", data=X, chunks=(50, 12))
+    model = RobustPCA(RANK).fit(da.from_array(stored, stored.chunks))
     assert_same_fit(model, RobustPCA(RANK).fit(X), route_tolerance(model))
 
 
