@@ -68,6 +68,13 @@ def test_automatic_rank_ignores_derived_columns_that_were_rounded(gaps, derived)
     )
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_automatic_rank_ignores_a_duplicate_among_many_gaps(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 12)) + 0.5 * rng.normal(size=(300, 12))
+    assert PPCA().fit(hide(np.c_[X, X[:, 2]], 0.4)).n_components_ == 3
+
+
 def test_a_rare_value_does_not_make_its_column_derived():
     X = hide(np.c_[np.random.default_rng(0).normal(size=(300, 5)), np.zeros(300)], 0.1)
     X[0, 0], X[0, 5] = np.nan, 1
@@ -76,7 +83,7 @@ def test_a_rare_value_does_not_make_its_column_derived():
 
 @over(PPCA, FactorAnalysis)
 @any_advice_allowed
-@pytest.mark.parametrize("derived", ["duplicate", "difference", "total"])
+@pytest.mark.parametrize("derived", ["duplicate", "other units", "difference", "total"])
 @pytest.mark.parametrize(
     ("n", "d", "gaps"), [(300, 30, 0.2), (300, 12, 0.4), (30, 60, 0), (30, 60, 0.15)]
 )

@@ -14,7 +14,7 @@ from unmix._rows import LocalRows
 from unmix._validation import Floats
 
 # Beyond this the check costs more than the fit, and one derived column hardly shows in a spectrum.
-_MOST_COLUMNS = 2000
+_MOST_COLUMNS, _MOST_COLUMNS_IF_WIDE = 2000, 300
 _MOST_PARTS = 40
 _SPARE_ROWS = 5
 # The residual, in standard deviations, that rounding to float32 can leave.
@@ -31,13 +31,16 @@ def find_relations(
     Some stay hidden unless there are more complete rows than columns.
     """
     d = len(columns)
-    if not 2 <= d <= min(_MOST_COLUMNS, rows.block.n_rows - _SPARE_ROWS):
+    is_wide = d > rows.block.n_rows - _SPARE_ROWS
+    if not 2 <= d <= (_MOST_COLUMNS_IF_WIDE if is_wide else _MOST_COLUMNS):
         return np.empty((0, d)), d < 2
     values = rows.sample(max(2 * d, 2000)).block.cells.to_array()[:, columns].astype(float)
     if expects_outliers:
         low, middle, high = _quartiles(values)
         values[(np.abs(values - middle) > _WILD * (high - low)) & (high > low)] = np.nan
     values = _standardised(values)
+    if is_wide:
+        return _among_pairs(values), False
 
     complete = values[~np.isnan(values).any(axis=1)]
     if len(complete) >= d + _SPARE_ROWS:
@@ -115,6 +118,24 @@ def _among_complete(values: Floats) -> Floats:
     return np.delete(relations, np.flatnonzero(np.diag(relations) == 0), axis=0)
 
 
+def _among_pairs(values: Floats) -> Floats:
+    """Find the copies, in any units. With few rows, larger sets of columns are always related."""
+    observed, filled = (~np.isnan(values)).astype(float), np.nan_to_num(values)
+    # Entry (i, j) of each sums over the rows where both columns are observed.
+    count, sums = np.maximum(observed.T @ observed, 1), filled.T @ observed
+    squares = (filled**2).T @ observed - sums**2 / count
+    products = filled.T @ filled - sums * sums.T / count
+    is_testable = (count > 1 + _SPARE_ROWS) & (np.minimum(squares, squares.T) > _EXACT)
+    is_copy = np.tril(is_testable & (products**2 > (1 - _EXACT**2) * squares * squares.T), -1)
+
+    copies = np.flatnonzero(is_copy.any(axis=1))
+    originals = is_copy[copies].argmax(axis=1)
+    relations = np.eye(len(count))[copies]
+    slopes = products[copies, originals] / squares[originals, copies]
+    relations[np.arange(len(copies)), originals] = -slopes
+    return relations
+
+
 def _among_gaps(values: Floats, threads: int) -> Floats:
     """Test each column against its likeliest partners, on the rows where all are observed."""
     observed, d = ~np.isnan(values), values.shape[1]
@@ -124,10 +145,12 @@ def _among_gaps(values: Floats, threads: int) -> Floats:
     precision = np.linalg.inv(filled.T @ filled / len(filled) + 1e-6 * np.eye(d))
     sizes = np.sqrt(np.diag(precision))
     closeness = np.abs(precision) / np.outer(sizes, sizes) - 2 * np.eye(d)
+    # Partial correlations that chance alone would give are not worth a test.
+    least_closeness = np.clip(4.5 / np.sqrt(max(len(values) - d, 1)), 0.1, 0.35)
 
     relations: list[Floats] = []
     for j in reversed(range(d)):
-        if closeness[j].max() < 0.1:
+        if closeness[j].max() < least_closeness:
             continue
         most = min(_MOST_PARTS, d - 1 - len(relations))
         partners = np.argsort(-closeness[j], kind="stable")[:most]
