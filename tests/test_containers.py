@@ -132,6 +132,7 @@ def test_grid_keeps_its_form_and_its_land(Model, ocean):
     assert_array_equal(model.transform(ocean), model.transform(flat))
     maps = model.on_grid(model.components_)
     assert maps.dims == ("component", "lat", "lon")
+    assert list(maps.indexes["component"]) == [0, 1, 2]
     assert maps.isnull().any("component").equals(land)
     assert_array_equal(maps.sel(lat=10, lon=90), model.components_[:, 9])
     assert model.on_grid(model.mean_).isnull().equals(land)

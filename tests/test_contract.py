@@ -525,14 +525,14 @@ class TestFactorModel:
         assert not has_mean(mean=None) and not has_mean(**amounts)
         assert has_mean(mean=priors.Gaussian(), **amounts)
 
-    def test_textbook_graph_has_posteriors_over_everything(self, X):
-        unit = priors.Gaussian(variance=1)
+    def test_textbook_graph_has_posteriors_over_everything(self):
+        X, unit = mixture(), priors.Gaussian(variance=1)
         model = FactorModel(3, weights=unit, sources=unit, mean=priors.Gaussian(variance=100))
         weights, (mean, mean_std) = model.fit(X).loadings_posterior(), model.mean_posterior()
-        standard_error = NOISE / np.sqrt(np.isfinite(X).sum(axis=0))
+        standard_error = NOISE / np.sqrt(len(X))
         assert_array_equal(weights.mean, model.loadings_)
         assert_array_equal(mean, model.mean_)
-        assert_allclose(mean_std, standard_error, rtol=0.15)
+        assert_allclose(mean_std, X.std(axis=0) / np.sqrt(len(X)), rtol=0.1)
         weight_std = np.sqrt(np.einsum("djj->jd", weights.cov))
         assert_allclose(weight_std / standard_error, 1, rtol=0.3)
 

@@ -230,22 +230,23 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Fitter):
         return Posterior(self.loadings_, cov / self.scale_[:, None, None] ** 2)
 
     def mean_posterior(self) -> tuple[Floats, Floats]:
-        """Return ``mean_`` and its standard deviation given the sources, each of shape (d,)."""
-        deviation = np.sqrt(self._weight_covariances()[:, -1, -1])
-        return self.mean_, np.where(np.isnan(self.mean_), np.nan, deviation)
+        """Return ``mean_`` and its standard deviation, each of shape (d,)."""
+        model = self._fitted().model
+        # The mean also takes up the sources' average over the rows, which is not quite zero.
+        drift = self._weights_in_data_units() ** 2 @ self._source_variances / model["rows"]
+        variance = self._weight_covariances()[:, -1, -1] + drift * model["spec"]["has_mean"]
+        return self.mean_, np.sqrt(variance)
 
     def get_covariance(self) -> Floats:
         """Return the model's covariance of a row, of shape (d, d), in X's units.
 
         For Student-t noise the squared scale stands in for the variance.
         """
-        model = self._fitted().model
-        d, k = self.n_features_in_, self.n_components_
+        model, d = self._fitted().model, self.n_features_in_
         core.require_memory(8.0 * d * d, f"A covariance of shape ({d}, {d})")
-        scale = np.where(np.isnan(self._mean), np.nan, model["scale"])
-        weights = model["weights"][:, :k] * scale[:, None]
+        weights = self._weights_in_data_units()
         covariance = weights * self._source_variances @ weights.T
-        covariance[np.diag_indices(d)] += model["noise_variance"] * scale**2
+        covariance[np.diag_indices(d)] += model["noise_variance"] * model["scale"] ** 2
         return covariance.astype(self.components_.dtype, copy=False)
 
     def get_precision(self) -> Floats:
@@ -266,7 +267,8 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Fitter):
             raise ValueError("on_grid needs a model that was fitted to an xarray.DataArray.")
         shape, d = np.shape(values), self.n_features_in_
         require(len(shape) in (1, 2) and shape[-1] == d, "values", f"{d} wide", shape)
-        return on_grid(self._layout, np.where(np.isnan(self._mean), np.nan, values), "component")
+        maps = on_grid(self._layout, np.where(np.isnan(self._mean), np.nan, values), "component")
+        return maps.assign_coords(component=np.arange(shape[0])) if len(shape) == 2 else maps
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a file that :func:`unmix.load` reads. It holds no pickle."""
@@ -303,6 +305,12 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Fitter):
     def _pair(self, table: Table, errors: Any, function: Callable[..., Floats]) -> tuple[Any, Any]:
         both = self._map(table, errors, function, (2, self.n_features_in_))
         return table.like(both[:, 0]), table.like(both[:, 1])
+
+    def _weights_in_data_units(self) -> Floats:
+        """Return the weights before any rotation, with NaN for the columns never observed."""
+        model = self._fitted().model
+        scale = np.where(np.isnan(self._mean), np.nan, model["scale"])
+        return model["weights"][:, :-1] * scale[:, None]
 
     def _weight_covariances(self) -> Floats:
         model = self._fitted().model
