@@ -124,3 +124,12 @@ def test_bad_arguments_are_named(model, X, ax):
         plot.scores(model, X, groups=["a"], ax=ax)
     with pytest.raises(ValueError, match="level"):
         plot.directions(model, X, level=95, ax=ax)
+
+
+def test_scores_can_name_their_points(model, X, ax):
+    plot.scores(model, X[:3], labels=[AWKWARD, "b", "c"], ax=ax)
+    ax.figure.draw_without_rendering()
+    assert [text.get_text() for text in ax.texts] == [AWKWARD, "b", "c"]
+    assert_allclose([text.xy for text in ax.texts], model.transform(X[:3]))
+    with pytest.raises(ValueError, match=r"labels must have shape \(3,\)"):
+        plot.scores(model, X[:3], labels=["a"], ax=ax)

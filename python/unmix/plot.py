@@ -89,13 +89,15 @@ def scores(
     *,
     components: tuple[int, int] = (0, 1),
     groups: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
     level: float = 0.95,
     max_ellipses: int = 200,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the rows' scores on two components, each in the ellipse of its uncertainty.
 
-    Rows with many gaps have large ellipses.
+    An ellipse is the posterior of the row's sources. Noise gives it a size even for a complete
+    row, and gaps enlarge it.
 
     Parameters
     ----------
@@ -107,6 +109,8 @@ def scores(
         The components on the two axes, counted from 0.
     groups : array-like of shape (n_samples,), optional
         A label per row, shown by colour and in a legend.
+    labels : array-like of shape (n_samples,), optional
+        A name per row, written beside its point.
     level : float, default=0.95
         The probability inside each ellipse.
     max_ellipses : int, default=200
@@ -131,6 +135,8 @@ def scores(
     shown = np.linspace(0, len(points) - 1, min(len(points), max_ellipses), dtype=int)
     outlines = _ellipses(points[shown], to_scores.T @ covariances[shown] @ to_scores, level)
     names, group_of_row = _groups(groups, len(points))
+    if labels is not None and np.shape(labels) != (len(points),):
+        raise ValueError(f"labels must have shape ({len(points)},), got {np.shape(labels)}.")
 
     ax = _axes(ax)
     from matplotlib.collections import PolyCollection
@@ -144,6 +150,9 @@ def scores(
     if groups is not None:
         for text in ax.legend(markers, names).get_texts():
             text.set(**_PLAIN_TEXT)
+    if labels is not None:
+        for label, point in zip(np.asarray(labels), points, strict=True):
+            ax.annotate(str(label), point, (3, 3), textcoords="offset points", **_PLAIN_TEXT)
     shares = model.explained_variance_ratio_
     across, up = (f"component {component} ({shares[component]:.1%})" for component in pair)
     ax.set(xlabel=across, ylabel=up)
