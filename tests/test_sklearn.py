@@ -27,12 +27,12 @@ from support import (
     over_all,
     results,
 )
-from unmix import PPCA, FactorModel, noise, priors
+from unmix import ICA, NMF, PPCA, FactorModel, RobustPCA, noise, priors
 
 NAMES = list("abcdefghijkl")
 _WEIGHT_REASON = (
-    "it wants agreement to 1e-7 on pure noise, where repeated rows give the iteration another "
-    "start, and so another end within tol"
+    "it wants agreement to 1e-7 on a few rows of pure noise, where repeated rows give another "
+    "start, and the iteration stops elsewhere or finds another optimum"
 )
 _WEIGHT_CHECKS = {
     f"check_sample_weight_equivalence_on_{kind}_data": _WEIGHT_REASON
@@ -44,8 +44,9 @@ over_every_class = over(*ESTIMATORS, FactorModel)
 @over_every_class
 @pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 def test_estimator_checks(Model):
+    excused = _WEIGHT_CHECKS if Model in (RobustPCA, NMF, ICA) else {}
     outcomes = estimator_checks.check_estimator(
-        Model(), expected_failed_checks=_WEIGHT_CHECKS, on_fail=None, on_skip=None
+        Model(), expected_failed_checks=excused, on_fail=None, on_skip=None
     )
     failed = {o["check_name"]: o["exception"] for o in outcomes if o["status"] == "failed"}
     assert failed == {}
