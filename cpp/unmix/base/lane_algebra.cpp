@@ -9,17 +9,21 @@ namespace unmix {
 Vec invert(Vec* a, Index n, Vec* scratch) {
   Vec* column = scratch;
   Vec* least_pivot = scratch + n;  // rounding must not make a pivot negative
-  for (Index p = 0; p < n; ++p) least_pivot[p] = fma(a[packed_at(p, p)], kEpsilon, 1e-45);
+  for (Index p = 0; p < n; ++p)
+    least_pivot[p] = fma(a[packed_at(p, p)], kEpsilon, LogProduct::kLeastFactor);
 
   LogProduct determinant;
   for (Index p = 0; p < n; ++p) {
-    for (Index i = 0; i < n; ++i) column[i] = a[packed_at(i, p)];
+    Vec* const row = a + triangle(p);
+    std::copy_n(row, p, column);
+    for (Index i = p, at = triangle(p) + p; i < n; at += ++i) column[i] = a[at];
     const Vec pivot = max(column[p], least_pivot[p]);
     const Vec reciprocal = 1.0 / pivot;
     determinant.multiply(pivot);
     add_outer(a, n, -reciprocal, column);
-    for (Index i = 0; i < n; ++i) a[packed_at(i, p)] = column[i] * reciprocal;
-    a[packed_at(p, p)] = -reciprocal;
+    for (Index i = 0; i < p; ++i) row[i] = column[i] * reciprocal;
+    for (Index i = p, at = triangle(p) + p; i < n; at += ++i) a[at] = column[i] * reciprocal;
+    row[p] = -reciprocal;
   }
   for (Index e = 0; e < triangle(n); ++e) a[e] = -a[e];
   return determinant.value();

@@ -7,9 +7,21 @@ namespace unmix {
 
 // a += scale * x x'
 inline void add_outer(Vec* a, Index n, Vec scale, const Vec* x) {
-  for (Index i = 0; i < n; ++i) {
+  // Four rows at a time share the loads of x and the loop's overhead.
+  Index i = 0;
+  for (; i < n % 4; ++i) {
     const Vec left = scale * x[i];
     for (Index j = 0; j <= i; ++j, ++a) *a = fma(left, x[j], *a);
+  }
+  for (; i < n; a += 4 * i + 10, i += 4) {
+    Vec* const rows[4] = {a, a + i + 1, a + 2 * i + 3, a + 3 * i + 6};
+    const Vec left[4] = {scale * x[i], scale * x[i + 1], scale * x[i + 2], scale * x[i + 3]};
+    for (Index j = 0; j < i; ++j) {
+      const Vec right = x[j];
+      for (int r = 0; r < 4; ++r) rows[r][j] = fma(left[r], right, rows[r][j]);
+    }
+    for (int r = 0; r < 4; ++r)
+      for (int c = 0; c <= r; ++c) rows[r][i + c] = fma(left[r], x[i + c], rows[r][i + c]);
   }
 }
 
@@ -42,6 +54,9 @@ Vec trace_of_product(const A* a, const B* b, Index n) {
 // The logarithm of a product of many factors, at one logarithm for every few.
 class LogProduct {
  public:
+  // Factors must lie between this and its reciprocal.
+  static constexpr double kLeastFactor = 1e-50;
+
   void multiply(Vec factor) {
     pending_ *= factor;
     if (++count_ % 6 == 0) *this = LogProduct(value());

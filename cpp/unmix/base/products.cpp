@@ -10,7 +10,7 @@ namespace {
 // Accumulators must stay in registers: AVX-512 has 32, the narrower x86 sets 16.
 constexpr int kBlockRows = kLanes == 8 ? 8 : 4;
 constexpr int kBlockVecs = 3;
-constexpr int kListVecs = 12;
+constexpr int kListVecs = 9;
 
 // Calls f with `n`, between 1 and Most, as a compile-time constant.
 template <int Most, class F>

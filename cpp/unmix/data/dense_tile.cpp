@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "unmix/base/simd.h"
+#include "unmix/base/lane_algebra.h"
 
 namespace unmix {
 namespace {
@@ -184,6 +184,17 @@ void DenseTile::sum_rows(const double* cells, double* out) const {
     Vec total = 0.0;
     for (Index c = 0; c < stride_; c += kLanes) total += Vec::load(cells + r * stride_ + c);
     out[r] += sum(total);
+  }
+}
+
+void DenseTile::sum_row_logs(const double* cells, double* out) const {
+  for (Index r = 0; r < rows_.size(); ++r) {
+    LogProduct product;
+    for (Index c = 0; c < groups_ * kPad; c += kLanes) {
+      const Vec cell = Vec::load(cells + r * stride_ + c);
+      product.multiply(select(0.0 < cell, max(cell, LogProduct::kLeastFactor), 1.0));
+    }
+    out[r] += sum(product.value());
   }
 }
 

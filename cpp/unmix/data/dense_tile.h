@@ -22,6 +22,7 @@ class DenseTile final : public Tile {
                                Rows out) override;
   void products(ConstRows table, const Factors& factors, Index depth, double* cells) const override;
   void sum_rows(const double* cells, double* out) const override;
+  void sum_row_logs(const double* cells, double* out) const override;
   void sum_columns(const double* cells, const double* weights, double* out) const override;
 
  private:

@@ -58,6 +58,10 @@ void ListedTile::sum_rows(const double* cells, double* out) const {
   for_each_cell([&](Index e, Index r, Index) { out[r] += cells[e]; });
 }
 
+void ListedTile::sum_row_logs(const double* cells, double* out) const {
+  for_each_cell([&](Index e, Index r, Index) { out[r] += cells[e] > 0 ? std::log(cells[e]) : 0; });
+}
+
 void ListedTile::sum_columns(const double* cells, const double* weights, double* out) const {
   for_each_cell([&](Index e, Index r, Index c) { out[c] += weights[r] * cells[e]; });
 }

@@ -76,6 +76,9 @@ class Tile {
   // out[r] += sum_c cells[r, c]
   virtual void sum_rows(const double* cells, double* out) const = 0;
 
+  // out[r] += sum_c log cells[r, c], leaving out zeros
+  virtual void sum_row_logs(const double* cells, double* out) const = 0;
+
   // out[c] += sum_r weights[r] * cells[r, c]
   virtual void sum_columns(const double* cells, const double* weights, double* out) const = 0;
 

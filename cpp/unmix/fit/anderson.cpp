@@ -34,7 +34,9 @@ Vector Anderson::jump(const Vector& scales) const {
   for (Index i = 0; i < depth; ++i) next -= amounts[i] * changes_[i].g;
   // The method heads for any fixed point. One that lies behind x is a saddle, so go the other way.
   if (scales.cwiseProduct(next).dot(residual_) < -residual_.squaredNorm()) next = -next;
-  return next;
+  // Parameters are of order one, or logarithms. Far beyond that even the objective is garbage.
+  const Vector reach = (0.2 * g_.cwiseAbs()).cwiseMax(2);
+  return next.allFinite() ? Vector(next.cwiseMin(reach).cwiseMax(-reach)) : Vector::Zero(g_.size());
 }
 
 }  // namespace unmix

@@ -14,7 +14,7 @@ class Anderson {
   void add(const Vector& g, const Vector& residual);
 
   bool is_ready() const { return !changes_.empty(); }
-  
+
   // What to add to the last g. `scales` are those of the residuals.
   Vector jump(const Vector& scales) const;
 

@@ -21,14 +21,13 @@ bool has_converged(const std::vector<double>& gains, double tolerance) {
   return std::abs(recent) * ratio < tolerance * (1 - ratio);
 }
 
-
-
 }  // namespace
 
 Step Climber::step_from(Model model) {
   Step step = take_step(runner_, survey_, std::move(model), ++pass_number_, workers_);
   ++iterations_;
-  if (history_.empty() || (step.objective >= history_.back() && step.objective < kInfinity)) history_.push_back(step.objective);
+  if (history_.empty() || (step.objective >= history_.back() && step.objective < kInfinity))
+    history_.push_back(step.objective);
   if (options_.on_step) options_.on_step(iterations_, history_.back());
   return step;
 }
@@ -46,7 +45,7 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
   Anderson anderson;
   std::vector<double> gains;
   // Even plain EM can fall where rows lag behind or the objective is an approximation.
-  Summit before_a_fall{{}, -kInfinity, false};
+  Summit before_a_fall{{}, -kInfinity, 0, false};
   bool converged = false, is_finite = true;
 
   while (!converged && is_finite && may_step() && last.objective <= enough) {
@@ -64,14 +63,17 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
       set_parameters(start, next);
       Step step = step_from(std::move(next));
       const double gain = step.objective - last.objective;
-      if (getenv("TRACE")) fprintf(stderr, "%d k=%d try %d/%d obj %.10f gain %.3e noise %.3e\n", iterations_, int(step.model.components()), int(&start - &starts[0]), int(starts.size()), step.objective, gain, step.model.noise_variance[0]);
+      if (getenv("TRACE"))
+        fprintf(stderr, "%d k=%d try %d/%d obj %.10f gain %.3e noise %.3e\n", iterations_,
+                int(step.model.components()), int(&start - &starts[0]), int(starts.size()),
+                step.objective, gain, step.model.noise_variance[0]);
       is_finite = std::isfinite(gain);
       if (!is_finite || (gain < -step.rounding && &start != &starts.back())) {
         anderson.forget();
         continue;
       }
       if (gain < -step.rounding && last.objective > before_a_fall.objective)
-        before_a_fall = {std::move(last.model), last.objective, false};
+        before_a_fall = {std::move(last.model), last.objective, last.rounding, false};
 
       const Vector residual = scales.cwiseProduct(step.proposal - start);
       anderson.add(step.proposal, residual);
@@ -83,9 +85,9 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
       break;
     }
   }
-  if (before_a_fall.objective > last.objective + tolerance)
-    return {std::move(before_a_fall.model), before_a_fall.objective, converged};
-  return {std::move(last.model), last.objective, converged};
+  before_a_fall.converged = converged;
+  if (before_a_fall.objective > last.objective + tolerance) return before_a_fall;
+  return {std::move(last.model), last.objective, last.rounding, converged};
 }
 
 }  // namespace unmix

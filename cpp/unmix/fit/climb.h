@@ -18,7 +18,7 @@ class Climber {
 
   struct Summit {
     Model model;
-    double objective;
+    double objective, rounding;
     bool converged;
   };
 

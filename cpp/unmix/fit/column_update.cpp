@@ -156,16 +156,16 @@ class ColumnSolver {
 NoiseSums noise_sums(const PassSums& sums, const Survey& survey) {
   const Index columns = survey.columns();
   const Vector zeros = Vector::Zero(columns);
-  if (sums.cells.size() == 0) return {survey.count, zeros, survey.count, zeros, zeros, zeros};
+  if (sums.cells.size() == 0) return {survey.count, zeros, survey.count, zeros, zeros, 0};
   const auto cells = [&](Index which) -> Vector { return sums.cells.row(which).head(columns); };
   const Index last = sums.rows.moments.size() - 1;
   const Vector u = (survey.count.array() > 0).select(sums.second.col(last), 0);
   return {survey.count,
           zeros,
           u,
-          cells(PassSums::kLogU),
           cells(PassSums::kUSquared),
-          cells(PassSums::kUSquaredMisfit)};
+          cells(PassSums::kUSquaredMisfit),
+          cells(PassSums::kLogU).sum()};
 }
 
 }  // namespace

@@ -59,10 +59,10 @@ Fit fit(Runner& runner, const Survey& survey, const Spec& spec, const Options& o
   Model model =
       previous ? resume(*previous, spec, survey) : runner.start(spec, survey, options.seed);
   Climber climber(runner, survey, options, workers);
-  Climber::Summit summit =
-      spec.weights.kind == "ard"
-          ? climb_and_prune(climber, std::move(model), survey, options.tolerance, workers)
-          : climber.climb(std::move(model), options.tolerance);
+  Climber::Summit summit = spec.weights.kind == "ard"
+                               ? climb_and_prune(climber, std::move(model), survey,
+                                                 options.tolerance, previous != nullptr, workers)
+                               : climber.climb(std::move(model), options.tolerance);
   if (spec.weights.kind == "spike_slab") zero_the_spikes(summit.model);
   return {in_standard_basis(std::move(summit.model), workers), climber.history(),
           climber.iterations(), summit.converged};

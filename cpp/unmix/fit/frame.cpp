@@ -13,18 +13,27 @@ constexpr double kCellsPerParameter = 10;
 // above the rounding of the largest.
 constexpr double kSharedFloor = 1e-10, kRoundingFloor = 1e-14, kPerSignalFloor = 1e-6;
 
-// Reorders the values. With an even count it is the lower of the two.
-double median(std::vector<double>& values) {
-  const auto middle = values.begin() + std::ptrdiff_t((values.size() - 1) / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+// Values with weights.
+using Weighted = std::vector<std::pair<double, double>>;
+
+// Reorders the values. Where two are in the middle it is the lower.
+double median(Weighted& values, double if_none) {
+  std::sort(values.begin(), values.end());
+  double left = 0;
+  for (const auto& [value, weight] : values) left += weight / 2;
+  for (const auto& [value, weight] : values)
+    if ((left -= weight) <= 0) return value;
+  return if_none;
 }
 
 double positive_median(const Vector& values, double if_none) {
   std::vector<double> positive;
   for (const double value : values)
     if (value > 0) positive.push_back(value);
-  return positive.empty() ? if_none : median(positive);
+  if (positive.empty()) return if_none;
+  const auto middle = positive.begin() + std::ptrdiff_t((positive.size() - 1) / 2);
+  std::nth_element(positive.begin(), middle, positive.end());
+  return *middle;
 }
 
 // With a noise variance of its own, each column can have its own unit too, unless the user has
@@ -40,31 +49,38 @@ Extent::Extent(const Survey& survey)
       spread(survey.squares.cwiseQuotient(survey.count.cwiseMax(1e-300)).cwiseSqrt()),
       tied_share(Vector::Zero(survey.columns())) {}
 
-void Extent::make_robust(const Sample& sample) {
-  constexpr std::size_t kCells = 255;
+void Extent::make_robust(const Data& sample, std::size_t most_cells) {
   constexpr double kGaussianQuartile = 0.6744897501960817;
-  std::vector<std::vector<double>> columns(center.size());
+  std::vector<Weighted> columns(center.size());
   // Rows are visited in interleaved rounds, so that a column's first cells span the whole sample.
-  const Index rounds = ceil_div(sample.rows(), 64);
+  const Index rows = sample.cells.rows(), rounds = ceil_div(rows, 64);
   for (Index round = 0, wanting = center.size(); round < rounds && wanting > 0; ++round) {
-    for (Index row = round; row < sample.rows(); row += rounds) {
-      for_each_row(sample, {row, row + 1}, [&](Index, const Index* at, const double* x, Index n) {
-        for (Index e = 0; e < n; ++e) {
-          if (columns[at[e]].size() == kCells) continue;
-          columns[at[e]].push_back(x[e]);
-          wanting -= columns[at[e]].size() == kCells;
-        }
-        return true;
-      });
+    for (Index row = round; row < rows; row += rounds) {
+      for_each_row(sample.cells, {row, row + 1},
+                   [&](Index, const Index* at, const double* x, Index n) {
+                     for (Index e = 0; e < n; ++e) {
+                       if (columns[at[e]].size() == most_cells) continue;
+                       columns[at[e]].emplace_back(x[e], sample.weight(row));
+                       wanting -= columns[at[e]].size() == most_cells;
+                     }
+                     return true;
+                   });
     }
   }
   for (Index d = 0; d < center.size(); ++d) {
     if (columns[d].empty()) continue;
-    center[d] = median(columns[d]);
-    const Vector distances =
-        (Vector::Map(columns[d].data(), Index(columns[d].size())).array() - center[d]).abs();
-    spread[d] = positive_median(distances, spread[d]) / kGaussianQuartile;
-    tied_share[d] = double((distances.array() == 0).count() - 1) / double(distances.size());
+    center[d] = median(columns[d], center[d]);
+    Weighted distances;
+    double tied = 0, total = 0;
+    for (const auto& [value, weight] : columns[d]) {
+      total += weight;
+      if (value == center[d]) tied += weight;
+      if (value != center[d]) distances.emplace_back(std::abs(value - center[d]), weight);
+    }
+    spread[d] = median(distances, spread[d]) / kGaussianQuartile;
+    // The median itself is no tie, and neither is a constant column, which has nothing to fit.
+    tied_share[d] =
+        distances.empty() ? 0 : std::max(tied - total / double(columns[d].size()), 0.0) / total;
   }
 }
 
@@ -81,14 +97,15 @@ Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) 
                           .cwiseSqrt()
                           .cwiseQuotient(model.divisor);
   model.unit = positive_median(size, 1);
-  
+
   const Vector units = (size.array() * double(has_own_units(spec)) > 0).select(size, model.unit);
   model.scale = (survey.count.array() > 0).select(model.divisor.cwiseProduct(units), kInfinity);
 
   // Heavy-tailed noise could call all but a column's commonest value an outlier, and vanish.
   const Vector variances = size.cwiseQuotient(units).cwiseAbs2();
-  const Vector tie_floors =
-      double(!spec.noise.is_gaussian()) / 4 * extent.tied_share.array().square() * (1 - extent.tied_share.array()) * extent.spread.cwiseQuotient(model.scale).array().square();
+  const Vector tie_floors = double(!spec.noise.is_gaussian()) / 4 *
+                            extent.tied_share.array().square() * (1 - extent.tied_share.array()) *
+                            extent.spread.cwiseQuotient(model.scale).array().square();
   if (spec.noise.per_signal) {
     model.noise_floor =
         tie_floors.cwiseMax(kPerSignalFloor * (variances.array() > 0).select(variances, ones));
@@ -97,7 +114,8 @@ Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) 
                                          tie_floors.sum() / double(survey.seen_columns())});
   }
   model.noise_variance = model.noise_floor.cwiseMax(1);
-  model.noise_params = make_noise(model)->start(extent.tied_share.sum() / double(survey.seen_columns()));
+  model.noise_params =
+      make_noise(model)->start(extent.tied_share.sum() / double(survey.seen_columns()));
 
   model.weights.setZero(columns, k + 1);
   model.rows = survey.rows;
@@ -121,14 +139,18 @@ void start_priors(const Matrix& sources, Model& model) {
   std::vector<Index> seen;
   for (Index d = 0; d < model.columns(); ++d)
     if (model.is_seen(d)) seen.push_back(d);
-  const double variance = model.spec.weights.variance / (model.unit * model.unit);
+  model.weight_params = prior->start(model.weights(seen, Eigen::seqN(0, k)));
+  model.source_params = source_prior(model)->start(sources);
+
+  // One fixed variance only sets the scale of the latent space; two fix their product.
+  const Spec& spec = model.spec;
+  if (!spec.fixes_both_variances()) return;
+  const auto isotropic = [&](double variance) {
+    return GaussianPrior::encode(Vector::Zero(k), variance * Matrix::Identity(k, k));
+  };
+  model.source_params = isotropic(1);
   model.weight_params =
-      model.spec.weights.is_fixed()
-          ? GaussianPrior::encode(Vector::Zero(k), variance * Matrix::Identity(k, k))
-          : prior->start(model.weights(seen, Eigen::seqN(0, k)));
-  // With both variances fixed, their product is part of the model.
-  const bool both_fixed = model.spec.weights.is_fixed() && model.spec.sources.is_fixed();
-  model.source_params = source_prior(model)->start(sources * std::sqrt(both_fixed ? model.spec.sources.variance : 1));
+      isotropic(spec.weights.variance * spec.sources.variance / (model.unit * model.unit));
 }
 
 void start_priors(Model& model) { start_priors(Matrix::Ones(1, model.components()), model); }
@@ -156,7 +178,8 @@ Model in_frame(Model fitted, const Model& blank) {
   model.source_params = std::move(fitted.source_params);
   const Index k = model.components();
   const double growth = has_own_units(model.spec) ? 1 : fitted.unit / model.unit;
-  model.weight_params = weight_prior(fitted)->in_basis(growth * Matrix::Identity(k, k), Vector::Zero(k));
+  model.weight_params =
+      weight_prior(fitted)->in_basis(growth * Matrix::Identity(k, k), Vector::Zero(k));
   model.source_moments = std::move(fitted.source_moments);
   return model;
 }

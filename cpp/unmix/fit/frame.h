@@ -1,7 +1,6 @@
 // The part of a model that is settled before any fitting: centres, units and floors.
 #pragma once
 
-#include "unmix/data/sample.h"
 #include "unmix/kernels/survey.h"
 #include "unmix/model/model.h"
 
@@ -15,8 +14,8 @@ struct Extent {
   // Means and standard deviations.
   explicit Extent(const Survey& survey);
 
-  // Medians and typical distances from them, for the columns that are in the sample.
-  void make_robust(const Sample& sample);
+  // Medians and typical distances from them, from some cells of each column that is in the sample.
+  void make_robust(const Data& sample, std::size_t most_cells);
 };
 
 // A model with zero weights, unit noise and no parameters for its priors yet.

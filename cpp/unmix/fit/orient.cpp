@@ -62,15 +62,24 @@ Matrix unmixing(const Matrix& sources, std::uint64_t seed) {
   return times(independent_axes(times(centred, whitening), seed), whitening);
 }
 
-// The rows that have cells, those with the most first: their sources are the least smeared.
-std::vector<Index> rows_by_cells(const Source& sample) {
+// The rows that have cells, each about as often as it counts. Those with the most cells come first:
+// their sources are the least smeared.
+std::vector<Index> rows_by_cells(const Data& sample) {
+  const Index rows = sample.cells.rows();
   std::vector<Index> cells, order;
-  for_each_row(sample, {0, sample.rows()}, [&](Index row, const Index*, const double*, Index count) {
+  double total = 0, reached = 0;
+  for_each_row(sample.cells, {0, rows}, [&](Index row, const Index*, const double*, Index count) {
     cells.push_back(count);
-    if (count > 0) order.push_back(row);
+    if (count > 0) total += sample.weight(row);
     return true;
   });
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return cells[a] > cells[b]; });
+  const double step = total < 1 ? total : std::max(1.0, total / double(4 * rows));
+  for (Index row = 0; row < rows; ++row) {
+    if (cells[row] > 0) reached += sample.weight(row) / step;
+    while (double(order.size()) + 0.5 < reached) order.push_back(row);
+  }
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return cells[a] > cells[b]; });
   return order;
 }
 
@@ -97,7 +106,7 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
   wanted.mean = found.sources.data();
   Predictor(gaussian).predict(sample, wanted, workers);
 
-  found.sources = Matrix(found.sources(rows_by_cells(sample.cells), Eigen::placeholders::all));
+  found.sources = Matrix(found.sources(rows_by_cells(sample), Eigen::placeholders::all));
 
   std::vector<Model> candidates;
   const auto add = [&](const Matrix& to_sources) {

@@ -38,7 +38,7 @@ Matrix balance(const Matrix& sources, const Matrix& weights, double excess_colum
 void update_priors(const PriorSums& sources, const ColumnUpdate& columns, Model& model) {
   const Spec& spec = model.spec;
   const Index k = model.components();
-  const bool both_fixed = spec.sources.is_fixed() && spec.weights.is_fixed();
+  const bool both_fixed = spec.fixes_both_variances();
   const auto prior = source_prior(model);
   if (!spec.weights.is_fixed()) model.weight_params = weight_prior(model)->learn(columns.prior);
   if (!both_fixed && !(spec.sources.is_gaussian() && spec.mean_has_prior())) {

@@ -37,10 +37,11 @@ Vector component_worth(const Model& model, const Survey& survey) {
 // the worthless ones are dropped once the fit is roughly there, and after that the least worthy one
 // is dropped on trial. The bound has the last word on both.
 Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& survey,
-                                double tolerance, Workers& workers) {
-  double current_tolerance = std::max(tolerance, kRoughTolerance);
+                                double tolerance, bool is_warm, Workers& workers) {
+  double current_tolerance = is_warm ? tolerance : std::max(tolerance, kRoughTolerance);
   Climber::Summit best = climber.climb(std::move(model), current_tolerance);
 
+  bool is_marginal = false;
   const auto prune = [&](bool on_trial) {
     const Model standard = in_standard_basis(best.model, workers);
     const Vector worth = component_worth(standard, survey);
@@ -48,7 +49,8 @@ Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& sur
     Index least, most;
     const bool any_worthless = worth.minCoeff(&least) < 0;
     worth.maxCoeff(&most);
-    if (k == 1 || !(any_worthless || (on_trial && worth[least] < 0.5))) return false;
+    is_marginal = worth[least] < 0.5;
+    if (k == 1 || !(any_worthless || (on_trial && is_marginal))) return false;
 
     std::vector<Index> worthy, all_but_least;
     for (Index j = 0; j < k; ++j) {
@@ -57,9 +59,10 @@ Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& sur
     }
     const auto keep_only = [&](const std::vector<Index>& kept) {
       if (climber.is_exhausted()) return false;
+      const double needed = best.objective - std::max(best.rounding, tolerance);  // a tie drops it
       Climber::Summit trial = climber.climb(in_basis(standard, Basis::selecting(kept, k), workers),
-                                            current_tolerance, kTrialSteps, best.objective);
-      if (trial.objective < best.objective) return false;
+                                            current_tolerance, kTrialSteps, needed);
+      if (trial.objective < needed) return false;
       best = std::move(trial);
       return true;
     };
@@ -70,7 +73,8 @@ Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& sur
     const bool is_final = current_tolerance == tolerance;
     if (!prune(is_final)) {
       if (is_final) break;
-      current_tolerance = std::max(tolerance, current_tolerance / 30);
+      // Only a component near the margin is worth another look on the way.
+      current_tolerance = is_marginal ? std::max(tolerance, current_tolerance / 30) : tolerance;
     }
     best.converged = false;
     if (!climber.is_exhausted()) best = climber.climb(std::move(best.model), current_tolerance);

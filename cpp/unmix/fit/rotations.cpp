@@ -85,7 +85,8 @@ Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed) {
         const double angle = least_within(double(EIGEN_PI) / 4, [&](double turn) {
           const double c = std::cos(turn), s = std::sin(turn);
           return ((c * axes.row(i) + s * axes.row(j)).cwiseAbs() +
-                  (c * axes.row(j) - s * axes.row(i)).cwiseAbs()).sum();
+                  (c * axes.row(j) - s * axes.row(i)).cwiseAbs())
+              .sum();
         });
         for (Matrix* turned : {&axes, &rotation}) {
           const Eigen::RowVectorXd first = turned->row(i);

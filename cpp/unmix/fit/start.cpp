@@ -1,5 +1,6 @@
 #include "unmix/fit/start.h"
 
+#include "unmix/data/sample.h"
 #include "unmix/fit/basis.h"
 #include "unmix/fit/climb.h"
 #include "unmix/fit/frame.h"
@@ -71,7 +72,8 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
   const bool is_robust = !spec.noise.is_gaussian() || survey.has_errors;
   Extent extent(survey);
   if (is_robust) {
-    extent.make_robust(sample);
+    // A rough extent will do for a start, but not for divisors that are part of the model.
+    extent.make_robust(sample.data(), spec.standardize ? std::size_t(sample.rows()) : 127);
     sample.clip(extent.center - kClippedSpreads * extent.spread,
                 extent.center + kClippedSpreads * extent.spread);
   }
@@ -104,7 +106,7 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
   std::vector<Model> candidates =
       orient(model, spec, sample.data(), !sampled.is_complete(), seed, workers);
   model = candidates[0];
-  if (candidates.size() > 1 || 2 * sample.rows() <= data.cells.rows()) {
+  if (candidates.size() > 1 || 2 * sampled.rows <= survey.rows) {
     double best = -kInfinity;
     for (Model& candidate : candidates) {
       Climber::Summit summit = climber.climb(std::move(candidate), kRoughTolerance, kRoughSteps);

@@ -40,11 +40,8 @@ Step take_step(Runner& runner, const Survey& survey, Model model, long number, W
   for (Index d = 0; d < model.columns(); ++d)
     if (survey.count[d] > 0) bound -= survey.count[d] * std::log(model.scale[d]);
   // The misfit is a small difference of sums as large as the signal.
-  const double signal =
-      is_noise_free(model) && !survey.has_errors
-          ? 0
-          : columns.noise.u.dot(
-                model.weights.rowwise().squaredNorm().cwiseQuotient(model.noise_variance));
+  const double signal = columns.noise.u.dot(
+      model.weights.rowwise().squaredNorm().cwiseQuotient(model.noise_variance));
   const double cells = survey.count.sum();
 
   const Matrix source_basis =

@@ -39,11 +39,4 @@ void CellWeights::weigh(Tile& tile, const RowMoments& rows) {
   }
 }
 
-const double* CellWeights::log_u(const Tile& tile) {
-  return map(tile, [u = u()](Index e) {
-    const Vec weight = Vec::load(u + e);
-    return log(select(0.0 < weight, weight, 1.0));
-  });
-}
-
 }  // namespace unmix

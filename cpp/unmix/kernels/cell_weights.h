@@ -42,9 +42,6 @@ class CellWeights {
     return out;
   }
 
-  // log u in observed cells and 0 in the rest; made by map.
-  const double* log_u(const Tile& tile);
-
  private:
   const Data& data_;
   const Columns& columns_;

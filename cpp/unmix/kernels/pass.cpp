@@ -134,7 +134,8 @@ class Pass {
       tile.add_to_columns(tile.values(), rows.mean, size(), sums.first);
       if (!problem_.needs_second) return;
       const Vector total = subtractable_total(rows.second, size());
-      return tile.add_observed_to_columns(rows.second, total.size() > 0 ? total.data() : nullptr, triangle(size()), sums.second);
+      return tile.add_observed_to_columns(rows.second, total.size() > 0 ? total.data() : nullptr,
+                                          triangle(size()), sums.second);
     }
     if (!is_weighed) cells.weigh(tile, posterior.weighed_by);
     tile.add_to_columns(cells.weighted_values(), rows.mean, size(), sums.first);
@@ -151,7 +152,9 @@ class Pass {
       return cells.map(tile, [=](Index e) { return Vec::load(a + e) * Vec::load(b + e); });
     };
     add(PassSums::kSquares, product(cells.weighted_values(), tile.values()));
-    add(PassSums::kLogU, cells.log_u(tile));
+    Vector logs = Vector::Zero(weights.size());
+    tile.sum_row_logs(cells.u(), logs.data());
+    sums(PassSums::kLogU, tile.columns().begin) += weights.dot(logs);
     if (!problem_.data.errors) return;
     cells.measure(tile, rows);
     const double* u_squared = product(cells.u(), cells.u());

@@ -13,6 +13,7 @@ struct PassSums {
   Matrix cells;   // a row for each CellSum, by column; empty if u is always 1
   RowTotals rows;
 
+  // Only the total of kLogU matters, so each panel adds to its first column.
   enum CellSum { kSquares, kLogU, kUSquared, kUSquaredMisfit, kCellSums };
 
   PassSums& operator+=(const PassSums& other);

@@ -104,7 +104,7 @@ class Predictor::Kernel {
       if (cells.vary()) {
         cells.weigh(tile, posterior_.weighed_by);
         tile.sum_rows(cells.u(), sum_u.data());
-        tile.sum_rows(cells.log_u(tile), sum_log_u.data());
+        tile.sum_row_logs(cells.u(), sum_log_u.data());
       }
       const double *y = tile.values(), *uy = cells.vary() ? cells.weighted_values() : y;
       tile.sum_rows(cells.map(tile, [=](Index e) { return Vec::load(y + e) * Vec::load(uy + e); }),

@@ -35,8 +35,8 @@ Matrix whole_scatter(const Data& data, const Scaling& scaling, Workers& workers)
   constexpr Index kStrip = 24;
   const Index columns = data.cells.columns();
   PerThread<DenseTile> tiles(workers, [&] { return DenseTile(data.cells, scaling); });
-  const Matrix lower =
-      sum_over_tiles(data.cells, columns, columns, workers, [&](Range rows, int thread, Matrix& out) {
+  const Matrix lower = sum_over_tiles(
+      data.cells, columns, columns, workers, [&](Range rows, int thread, Matrix& out) {
         DenseTile& tile = tiles[thread];
         tile.load(rows, {0, columns});
         const ConstRows values{tile.values(), tile.stride()};
@@ -89,7 +89,8 @@ Matrix scatter(const Data& data, const Scaling& scaling, const Matrix& direction
   const Source* stored = data.cells.without_zeros();
   if (!stored) return scatter_product(data, scaling, {}, directions, workers);
   const Vector gain = scaling.gain.head(stored->columns());
-  return scatter_product({*stored, nullptr, data.row_weights}, Scaling(Vector::Zero(gain.size()), gain),
+  return scatter_product({*stored, nullptr, data.row_weights},
+                         Scaling(Vector::Zero(gain.size()), gain),
                          gain.cwiseProduct(scaling.center.head(gain.size())), directions, workers);
 }
 

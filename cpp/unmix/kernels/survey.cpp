@@ -116,7 +116,8 @@ Vector Survey::squares_about(const Vector& center) const {
 
 Survey survey(const Data& data, Workers& workers) {
   if (const Source* stored = data.cells.without_zeros()) {
-    Survey total = survey({*stored, data.errors, data.row_weights}, workers), zeros(total.columns());
+    Survey total = survey({*stored, data.errors, data.row_weights}, workers),
+           zeros(total.columns());
     total.rows = 0;
     for (Index r = 0; r < stored->rows(); ++r) total.rows += data.weight(r);
     // Weights summed in another order must not leave a trace of zeros in a full column.

@@ -15,8 +15,9 @@ void Model::check() const {
   if (weight_cov->size() > 0)
     valid = valid && weight_cov->rows() == d && weight_cov->cols() == triangle(k + 1);
   // Priors and noise models check their own parameters as they are made.
-  valid = valid && noise_params.size() == make_noise(*this)->start(0).size() && source_prior(*this) &&
-          weight_state.cols() == weight_prior(*this)->state_size() && weight_state.rows() == d;
+  valid = valid && noise_params.size() == make_noise(*this)->start(0).size() &&
+          source_prior(*this) && weight_state.cols() == weight_prior(*this)->state_size() &&
+          weight_state.rows() == d;
   if (!valid) throw std::invalid_argument("The parts of the model do not fit together.");
 }
 

@@ -44,6 +44,8 @@ struct Spec {
 
   bool mean_has_prior() const { return has_mean && mean_variance < kInfinity; }
 
+  bool fixes_both_variances() const { return weights.is_fixed() && sources.is_fixed(); }
+
   // Whether every rotation of the sources fits the data equally well.
   bool rotates_freely() const { return weights.has_no_axes() && sources.has_no_axes(); }
 };

@@ -19,7 +19,7 @@ class GaussianNoise final : public Noise {
   double weight_terms(double, double, double sum_log_u) const override { return 0.5 * sum_log_u; }
 
   void learn(const NoiseSums& sums, Model& model) const override {
-    if (!has_errors_) Noise::learn(sums, model);
+    has_errors_ ? set_thin_level(model) : Noise::learn(sums, model);
   }
 
   // With known errors the variance has no closed form. Fisher scoring multiplies it by

@@ -23,29 +23,31 @@ void Noise::set_variances(const Vector& energy, const Vector& count, Model& mode
     model.noise_variance.setConstant(variance < 1.01 * floor ? floor : variance);
     return;
   }
-  double thin_columns = 1, thin_precision = 1;
+
   for (Index d = 0; d < model.columns(); ++d) {
     const double extra = model.thin[d] * kMadeUpCells;
     if (count[d] + extra > 0)
       model.noise_variance[d] = std::max(
           (energy[d] + extra * model.thin_noise_level) / (count[d] + extra), model.noise_floor[d]);
-    thin_columns += model.thin[d];
-    thin_precision += model.thin[d] / model.noise_variance[d];
   }
-  model.thin_noise_level = thin_columns / thin_precision;
+}
+
+void Noise::set_thin_level(Model& model) {
+  if (!model.spec.noise.per_signal) return;
+  model.thin_noise_level =
+      (1 + model.thin.sum()) / (1 + model.thin.cwiseQuotient(model.noise_variance).sum());
 }
 
 void Noise::learn(const NoiseSums& sums, Model& model) const {
   set_variances(sums.energy, sums.count, model);
+  set_thin_level(model);
 }
 
 double Noise::objective(const NoiseSums& sums, const Model& model) const {
   const double count = sums.count.sum();
-  double total = weight_terms(count, sums.u.sum(), sums.log_u.sum()) - 0.5 * count * kLog2Pi;
+  double total = weight_terms(count, sums.u.sum(), sums.log_u) - 0.5 * count * kLog2Pi;
   total -= 0.5 * sums.count.dot(model.noise_variance.array().log().matrix());
-  // Without noise the misfit is known to be at most 1 a cell, and computing it gives only rounding.
-  const bool bounded = is_noise_free(model) && sums.u.sum() == count;
-  total -= 0.5 * (bounded ? count : sums.energy.cwiseQuotient(model.noise_variance).sum());
+  total -= 0.5 * sums.energy.cwiseQuotient(model.noise_variance).sum();
   if (!model.spec.noise.per_signal) return total;
   for (Index d = 0; d < model.columns(); ++d)
     if (model.thin[d]) total += made_up_cells(model.thin_noise_level / model.noise_variance[d]);

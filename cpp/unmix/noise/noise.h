@@ -15,7 +15,8 @@ namespace unmix {
 struct NoiseSums {
   Vector count;
   Vector energy;  // u times the expected squared residual
-  Vector u, log_u, u_squared, u_squared_misfit;
+  Vector u, u_squared, u_squared_misfit;
+  double log_u;  // over all the columns
 };
 
 class Noise {
@@ -46,14 +47,9 @@ class Noise {
  protected:
   // Sets each variance to its energy over its count, pooled as the model asks.
   static void set_variances(const Vector& energy, const Vector& count, Model& model);
+  static void set_thin_level(Model& model);
 };
 
 std::unique_ptr<Noise> make_noise(const Model& model, bool has_errors = false);
-
-// Whether the data lie in the model's subspace, so that the residuals are only rounding.
-inline bool is_noise_free(const Model& model) {
-  return model.spec.noise.is_gaussian() && !model.spec.noise.per_signal &&
-         model.noise_variance[0] <= model.noise_floor[0];
-}
 
 }  // namespace unmix

@@ -32,7 +32,8 @@ StudentNoise::StudentNoise(const NoiseSpec& spec, const Vector& params)
 // If a share s of the cells can be fitted exactly, as the zeros among counts can, the scale
 // collapses unless n > s / (1 - s). Keeping n well above that leaves the other cells their say.
 Vector StudentNoise::start(double tied_share) const {
-  const double least = std::min(kLeastDof + 6 * tied_share * tied_share / (1 - tied_share), kMostDof);
+  const double least =
+      std::min(kLeastDof + 6 * tied_share * tied_share / (1 - tied_share), kMostDof);
   return Eigen::Vector2d(std::log(std::max(least, kFirstDof)), least);
 }
 
@@ -55,7 +56,7 @@ void StudentNoise::propose(const NoiseSums& sums, Model& model) const {
   const double slope = (above - below) / (2 * h);
   const double curvature = (above - 2 * log_gamma_ratio(n) + below) / (h * h);
   const double gradient =
-      slope + 0.5 * (1 - std::log1p(1 / n) + (sums.log_u.sum() - sums.u.sum()) / count);
+      slope + 0.5 * (1 - std::log1p(1 / n) + (sums.log_u - sums.u.sum()) / count);
   const double information = -curvature - (n + 5) / (2 * n * (n + 1) * (n + 3));
   const double proposed = n * std::exp(std::clamp(gradient / (information * n), -0.7, 0.7));
   model.noise_params[0] = std::log(std::min(std::max(proposed, model.noise_params[1]), kMostDof));

@@ -5,7 +5,8 @@
 namespace unmix {
 namespace {
 
-// As a share of the entry's variance. A narrower peak would fit a few repeated values and nothing else.
+// As a share of the entry's variance. A narrower peak would fit a few repeated values and nothing
+// else.
 constexpr double kLeastVariance = 1e-3;
 // Evidence that leaves less variance than this is sharp beside every peak.
 constexpr double kSharpVariance = 1e-4;
