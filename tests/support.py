@@ -82,7 +82,7 @@ def route_tolerance(model):
 
     The objective is quadratic there, so the parameters are off by about the root of ``tol``.
     """
-    return 3 * np.sqrt(model.tol)
+    return 3 * np.sqrt(model._tolerance())
 
 
 def results(model, X):

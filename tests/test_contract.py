@@ -465,7 +465,7 @@ class TestSettings:
     def test_warm_start_resumes_unless_the_settings_changed(self, Model, X):
         model = Model(RANK, warm_start=True).fit(X)
         cold = model.history_
-        assert model.fit(X).history_[0] > max(cold[0], cold[-1] - model.tol)
+        assert model.fit(X).history_[0] > max(cold[0], cold[-1] - model._tolerance())
         model.set_params(n_components=2).fit(X)
         assert_same_results(results(model, X), results(Model(2).fit(X), X))
 
@@ -510,7 +510,7 @@ class TestFactorModel:
     )
     def test_named_estimators_are_presets(self, Model, parts, X):
         named = Model(RANK).fit(X)
-        general = FactorModel(RANK, tol=named.tol, **parts).fit(X)
+        general = FactorModel(RANK, tol=named._tolerance(), **parts).fit(X)
         assert isinstance(named, FactorModel)
         assert_array_equal(general.history_, named.history_)
         assert_close(general.impute(X), named.impute(X), 1e-9)

@@ -1,6 +1,6 @@
 """A suite is a list of functions that each measure one table. Targets stand beside their use."""
 
-from bench.suites import interfaces, models, ppca, real, scale
+from bench.suites import interfaces, models, ppca, real, roofline, scale
 
 SUITES = {
     "ppca": [ppca.against_mean_fill, ppca.against_best_peer, ppca.convergence, ppca.every_peer],
@@ -19,4 +19,5 @@ SUITES = {
         scale.other_runners,
         scale.beyond_memory,
     ],
+    "roofline": [roofline.passes],
 }

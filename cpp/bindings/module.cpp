@@ -192,7 +192,7 @@ PYBIND11_MODULE(UNMIX_MODULE, m) {
   m.def("varimax", [](py::handle values) {
     const auto matrix = from_python<Matrix>(values);
     if (matrix.size() == 0) throw py::value_error("Expected a matrix with at least one cell.");
-    return to_python(varimax(matrix, 0));
+    return to_python(released(1, [&](Workers& workers) { return varimax(matrix, 0, workers); }));
   });
   m.def("require_memory", &require_memory);
   m.def("supported_variants", &supported_variants);

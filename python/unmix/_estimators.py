@@ -98,13 +98,10 @@ class FactorAnalysis(_Preset):
     ----------
     rotation : {"varimax", "promax"}, optional
         Rotates the loadings and the scores. It changes no fill, likelihood or draw.
-    tol : float, default=1e-9
-        Lower than elsewhere, since the likelihood is flat in the noise variances.
     """
 
     _: KW_ONLY
     rotation: str | None = None
-    tol: float = 1e-9
 
     def _parts(self) -> Parts:
         allowed = (None, "varimax", "promax")
@@ -139,13 +136,11 @@ class RobustPCA(_Preset):
         The noise's degrees of freedom; learned by default.
     per_signal : bool, default=False
         Whether each column's noise has a scale of its own.
-    tol : float, default=1e-6
     """
 
     _: KW_ONLY
     dof: float | None = None
     per_signal: bool = False
-    tol: float = 1e-6
 
     def _parts(self) -> Parts:
         return Parts(noise=noises.StudentT(self.dof, self.per_signal), weights=priors.Gaussian())
@@ -159,11 +154,8 @@ class SparsePCA(_Preset):
     """PCA in which each source touches few columns, with no penalty to tune.
 
     ``components_`` has unit rows, with exact zeros where ``inclusion_`` is below one half. See
-    :class:`FactorModel` for the parameters, the attributes and the methods; ``tol`` is 1e-6.
+    :class:`FactorModel` for the parameters, the attributes and the methods.
     """
-
-    _: KW_ONLY
-    tol: float = 1e-6
 
     def _parts(self) -> Parts:
         return Parts(weights=priors.SpikeSlab())
@@ -177,11 +169,8 @@ class NMF(_Preset):
     """Non-negative matrix factorisation: rows as amounts of parts, with no mean.
 
     Only the factors are constrained, so noise may take X below zero. See :class:`FactorModel`
-    for the parameters, the attributes and the methods; ``tol`` is 1e-3.
+    for the parameters, the attributes and the methods.
     """
-
-    _: KW_ONLY
-    tol: float = 1e-3
 
     def _parts(self) -> Parts:
         return Parts(weights=priors.NonNegative(), sources=priors.NonNegative())
@@ -193,12 +182,10 @@ class ICA(_Preset):
 
     Scores are the sources, at unit variance. ``components_`` is the unmixing matrix, and
     ``mixing_`` the loadings. See :class:`FactorModel` for the parameters, the attributes and the
-    methods; ``n_components`` is None and ``tol`` is 1e-4.
+    methods; ``n_components`` is None by default, and never more than the rank of the data.
     """
 
     n_components: int | float | str | None = None
-    _: KW_ONLY
-    tol: float = 1e-4
 
     def _parts(self) -> Parts:
         return Parts(sources=priors.Mixture())

@@ -60,8 +60,9 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Fitter):
         sparse matrix.
     sample_dim : str, default="time"
         The dimension of a DataArray that holds the rows.
-    tol : float, default=1e-7
-        The fit stops when less than this is left to gain in the objective per observed cell.
+    tol : float, optional
+        The fit stops when less than this is left to gain in the objective per observed cell. The
+        default suits the model: 1e-7 for PPCA, and from 1e-9 to 1e-4 for the others.
     max_iter : int, default=1000
         The most passes over the data.
     random_state : int or NumPy generator, optional

@@ -43,6 +43,16 @@ class Parts(NamedTuple):
     sources: priors.Prior = priors.Gaussian(variance=1)
     mean: priors.Gaussian | str | None = "auto"
 
+    def default_tolerance(self) -> float:
+        """Return a ``tol`` past which the passes would buy nothing that a user could notice."""
+        kinds = {type(self.noise), type(self.weights), type(self.sources)}
+        if kinds & {priors.NonNegative, priors.Mixture}:
+            return 1e-4
+        if kinds & {noises.StudentT, priors.SpikeSlab}:
+            return 1e-6
+        # The likelihood is flat in the noise variances of factor analysis, which are reported.
+        return 1e-9 if self.noise.per_signal and self.weights is None else 1e-7
+
     def spec(self) -> State:
         """Describe the model to the core."""
         prior = "a prior from unmix.priors"
@@ -73,7 +83,7 @@ class Fitter(BaseEstimator):
     scale: Any = False
     missing_values: Any = np.nan
     sample_dim: str = "time"
-    tol: float = 1e-7
+    tol: float | None = None
     max_iter: int = 1000
     random_state: Any = None
     n_threads: int | None = None
@@ -118,7 +128,7 @@ class Fitter(BaseEstimator):
             self.n_components_ if previous else self.n_components, rows, survey, spec, seed
         )
         with self._progress() as on_step:
-            limits = float(self.tol), int(self.max_iter)
+            limits = self._tolerance(), int(self.max_iter)
             fit = core.fit(
                 rows.runner, survey, spec, *limits, seed, rows.threads, on_step, previous
             )
@@ -138,11 +148,15 @@ class Fitter(BaseEstimator):
             raise ValueError("errors can only be combined with Gaussian noise.")
 
     def _check_settings(self) -> None:
-        require(is_real(self.tol) and self.tol >= 0, "tol", "a number, 0 or more", self.tol)
+        is_tolerance = self.tol is None or (is_real(self.tol) and self.tol >= 0)
+        require(is_tolerance, "tol", "None or a number, 0 or more", self.tol)
         check_count("max_iter", self.max_iter)
         check_flag("warm_start", self.warm_start)
         if not (self.n_threads is None or (is_integer(self.n_threads) and self.n_threads == -1)):
             check_count("n_threads", self.n_threads, 1024)
+
+    def _tolerance(self) -> float:
+        return self._parts().default_tolerance() if self.tol is None else float(self.tol)
 
     def _spec(self, table: Table) -> State:
         divisors = read_divisors(self.scale, table.names, table.shape[1])

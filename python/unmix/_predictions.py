@@ -146,4 +146,10 @@ def predictive_noise(model: State, count: Floats) -> tuple[Floats, Floats]:
         spare = max(np.maximum(count - fitted, 0).sum() - k * (model["rows"] - fitted), 3)
     variance = model["noise_variance"] * cells / np.maximum(cells - uncounted, 1)
     deviation = np.sqrt(variance) * np.where(seen, model["scale"], np.nan)
-    return deviation, spare * np.ones(len(count))
+    # A thin column leans on a prior whose scale was learned from the columns, and comes out low. A
+    # posterior that takes its weights as independent is too narrow besides, if the cells are no
+    # more than the weights.
+    is_mean_field = spec["weights"]["kind"] in ("spike_slab", "non_negative")
+    has_too_few = is_mean_field & (count <= fitted + 1)
+    support = np.where(has_too_few, np.maximum(count - 1, 2), count + seen.sum() / 2)
+    return deviation, np.where(model["thin"] > 0, np.minimum(spare, support), spare)

@@ -36,7 +36,13 @@ def resolve_rank(n_components: Any, rows: Rows, survey: State, spec: State, seed
                 f"{limit}, as X has {survey['rows']:g} rows and "
                 f"{np.count_nonzero(survey['count'])} columns with observed cells."
             )
-        return int(n_components)
+        if spec["sources"]["kind"] != "mixture":
+            return int(n_components)
+        # Without noise, a source beyond the rank would have no density to learn.
+        rank = _rank_up_to(int(n_components), rows, survey, spec, seed)
+        if rank < n_components:
+            warn(f"X has rank {rank}, so that many sources are fitted, not {n_components}.")
+        return rank
 
     if is_real(n_components) and 0 < n_components < 1 and _is_ppca(spec):
         return _rank_for_share(n_components, rows, survey, spec, seed)
@@ -46,7 +52,7 @@ def resolve_rank(n_components: Any, rows: Rows, survey: State, spec: State, seed
 
     count = survey["count"]
     if not is_auto and count[count > 0].min() >= survey["rows"] * (1 - 1e-11):
-        return _rank_of_complete(rows, survey, spec, seed)
+        return _rank_up_to(limit, rows, survey, spec, seed)
     size = max(_SEARCH_ROWS, int(_SEARCH_CELLS * survey["rows"] / count.sum()))
     search = functools.partial(_search, spec=spec, seed=seed, wants_signal=is_auto)
     found = rows.on_sample(size, search)
@@ -87,11 +93,15 @@ def _rank_for_share(share: float, rows: Rows, survey: State, spec: State, seed: 
         k = min(2 * k, limit)
 
 
-def _rank_of_complete(rows: Rows, survey: State, spec: State, seed: int) -> int:
+def _rank_up_to(k: int, rows: Rows, survey: State, spec: State, seed: int) -> int:
+    """Return the rank of the data if ``k`` components leave no noise, and otherwise ``k``."""
     plain = {"has_mean": spec["has_mean"], "standardize": True}
-    fit = _fit(rows, survey, plain, _limit(survey), seed)
-    floor = fit["model"]["noise_floor"][0] * fit["model"]["unit"] ** 2
-    return max(1, int(np.count_nonzero(fit["variances"] > floor)))
+    fit = _fit(rows, survey, plain, k, seed, tol=1e-3)
+    model = fit["model"]
+    floor = model["noise_floor"][0]
+    if model["noise_variance"][0] > 2 * floor:
+        return k
+    return max(1, int(np.count_nonzero(fit["variances"] > 10 * floor * model["unit"] ** 2)))
 
 
 def _search(rows: LocalRows, spec: State, seed: int, wants_signal: bool) -> _Finding:

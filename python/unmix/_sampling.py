@@ -6,6 +6,7 @@ import dataclasses
 import math
 
 import numpy as np
+from scipy.special import chdtri
 
 from unmix._native import core
 from unmix._predictions import Predictions
@@ -59,10 +60,12 @@ def draw_completions(predictions: Predictions, block: Block, n: int, seed: int) 
 
     shared_rng = np.random.default_rng(seed)
     own_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[block.first_row]))
-    certainty = predictions.noise_certainty[: d if model["spec"]["noise"]["per_signal"] else 1]
+    certainty = predictions.noise_certainty
     completions = np.empty((n, *data.shape), block.dtype)
     for completion in completions:
-        widening = np.sqrt(certainty / shared_rng.chisquare(certainty))
+        # One quantile for all the columns, if they share their noise.
+        quantile = shared_rng.random(d if model["spec"]["noise"]["per_signal"] else 1)
+        widening = np.sqrt(certainty / chdtri(certainty, quantile))
         signal = _signal(sources.draw(own_rng), weights.draw(shared_rng))
         noise = _standard_noise(predictions.dof, data.shape, own_rng)
         values = _in_data_units(model, signal) + noise * predictions.noise_deviation * widening

@@ -5,7 +5,7 @@
 namespace unmix {
 namespace {
 
-constexpr Effort kEffort{3, 1e-6};
+constexpr Effort kEffort{3, 1e-10};
 
 // What the threads share. They write to different columns of it.
 struct Shared {

@@ -12,10 +12,7 @@ namespace unmix {
 namespace {
 
 void check(const Spec& spec, const Survey& survey, const Model* previous) {
-  if (spec.components < 1 || spec.components > survey.seen_columns())
-    throw std::invalid_argument("The components must number from 1 to the observed columns.");
-  if (spec.divisors.size() > 0 && spec.divisors.size() != survey.columns())
-    throw std::invalid_argument("There must be one divisor for each column.");
+  check_spec(spec, survey);
   if (previous &&
       (previous->columns() != survey.columns() || previous->components() != spec.components))
     throw std::invalid_argument("The previous model has another shape.");

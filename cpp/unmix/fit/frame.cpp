@@ -84,6 +84,13 @@ void Extent::make_robust(const Data& sample, std::size_t most_cells) {
   }
 }
 
+void check_spec(const Spec& spec, const Survey& survey) {
+  if (spec.components < 1 || spec.components > survey.seen_columns())
+    throw std::invalid_argument("The components must number from 1 to the observed columns.");
+  if (spec.divisors.size() > 0 && spec.divisors.size() != survey.columns())
+    throw std::invalid_argument("There must be one divisor for each column.");
+}
+
 Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent) {
   const Index columns = survey.columns(), k = spec.components;
   const Vector ones = Vector::Ones(columns);

@@ -18,6 +18,9 @@ struct Extent {
   void make_robust(const Data& sample, std::size_t most_cells);
 };
 
+// Throws std::invalid_argument unless the spec suits the data's columns.
+void check_spec(const Spec& spec, const Survey& survey);
+
 // A model with zero weights, unit noise and no parameters for its priors yet.
 Model blank_model(const Spec& spec, const Survey& survey, const Extent& extent);
 

@@ -8,6 +8,8 @@
 namespace unmix {
 namespace {
 
+constexpr Index kAmpleRows = 2000;
+
 // The data is about sources weights' + offset.
 struct Factorization {
   Matrix sources, weights;
@@ -54,12 +56,12 @@ Factorization meeting_signs(Factorization f, const Spec& spec) {
   return f;
 }
 
-Matrix unmixing(const Matrix& sources, std::uint64_t seed) {
+Matrix unmixing(const Matrix& sources, std::uint64_t seed, Workers& workers) {
   const Matrix centred = sources.rowwise() - sources.colwise().mean();
   const Matrix covariance = transposed_times(centred, centred) / double(sources.rows());
   const Index k = sources.cols();
   const Matrix whitening = symmetric_power(covariance + 1e-6 * Matrix::Identity(k, k), -0.5);
-  return times(independent_axes(times(centred, whitening), seed), whitening);
+  return times(independent_axes(times(centred, whitening), seed, workers), whitening);
 }
 
 // The rows that have cells, each about as often as it counts. Those with the most cells come first:
@@ -119,14 +121,15 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
   if (!spec.weights.has_no_axes()) {
     // Independent sources are still correlated by chance in a sample, by about 1 / sqrt(rows).
     const double slack = std::min(3 / std::sqrt(double(found.sources.rows())), 0.3);
-    add(inverse(sparsest_axes(found.weights, slack, seed)).transpose());
+    add(inverse(sparsest_axes(found.weights, slack, seed, workers)).transpose());
   }
   if (spec.sources.has_no_axes()) return candidates;
-  add(unmixing(found.sources, seed));
-  if (has_gaps) {
-    const Matrix best = found.sources.topRows(ceil_div(found.sources.rows(), 3));
-    add(unmixing(best, seed + 1));
-    add(unmixing(best, seed + 2));
+  add(unmixing(found.sources, seed, workers));
+  // Gaps and a shortage of rows both breed local optima.
+  const Index rows = found.sources.rows();
+  if (has_gaps || rows < kAmpleRows) {
+    const Matrix best = found.sources.topRows(has_gaps ? ceil_div(rows, 3) : rows);
+    for (const int attempt : {1, 2}) add(unmixing(best, seed + attempt, workers));
   }
   return candidates;
 }

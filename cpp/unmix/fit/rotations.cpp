@@ -7,10 +7,11 @@ namespace {
 
 // Iterates R <- the orthogonal matrix nearest to direction(R), until no axis turns by `angle`.
 template <class Direction>
-Matrix settle(Matrix rotation, int most_steps, double angle, Direction direction) {
+Matrix settle(Matrix rotation, int most_steps, double angle, Workers& workers, Direction direction) {
   const Index k = rotation.rows();
   for (int step = 0; step < most_steps; ++step) {
-    const Matrix next = nearest_orthogonal(direction(rotation));
+    workers.checkpoint(0);
+ const Matrix next = nearest_orthogonal(direction(rotation));
     // Degenerate values leave some axis undetermined, and then any rotation will do.
     if (!times_transposed(next, next).isApprox(Matrix::Identity(k, k), 1e-3)) break;
     Matrix turn = times_transposed(next, rotation);
@@ -49,7 +50,7 @@ Matrix centred_squares(const Matrix& values) {
 
 }  // namespace
 
-Matrix varimax(const Matrix& values, std::uint64_t seed) {
+Matrix varimax(const Matrix& values, std::uint64_t seed, Workers& workers) {
   constexpr int kStarts = 4;
   const Index k = values.cols();
   const Matrix scaled = values / std::max(values.norm(), 1e-300);
@@ -64,24 +65,25 @@ Matrix varimax(const Matrix& values, std::uint64_t seed) {
   double best_spread = 0;
   for (int start = 0; start < kStarts; ++start) {
     const Matrix rotation =
-        settle(start == 0 ? best : random_rotation(k, seed + start), 100, 1e-3, gradient);
+        settle(start == 0 ? best : random_rotation(k, seed + start), 100, 1e-3, workers, gradient);
     const double spread = centred_squares(times_transposed(scaled, rotation)).squaredNorm();
     if (spread <= best_spread * (1 + 1e-4)) continue;
     best = rotation;
     best_spread = spread;
   }
-  return settle(best, 1000, 1e-9, gradient);
+  return settle(best, 1000, 1e-9, workers, gradient);
 }
 
 // The sum has many local minima, so each pair of axes in turn tries every angle.
-Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed) {
+Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed, Workers& workers) {
   constexpr int kMostSweeps = 20;
-  Matrix rotation = varimax(values, seed), axes = times_transposed(rotation, values);
+  Matrix rotation = varimax(values, seed, workers), axes = times_transposed(rotation, values);
   const Index k = axes.rows();
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
     const double before = axes.cwiseAbs().sum();
     for (Index i = 0; i < k; ++i) {
-      for (Index j = 0; j < i; ++j) {
+      workers.checkpoint(0);
+ for (Index j = 0; j < i; ++j) {
         const double angle = least_within(double(EIGEN_PI) / 4, [&](double turn) {
           const double c = std::cos(turn), s = std::sin(turn);
           return ((c * axes.row(i) + s * axes.row(j)).cwiseAbs() +
@@ -98,8 +100,8 @@ Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed) {
     if (axes.cwiseAbs().sum() >= before * (1 - 1e-4)) break;
   }
   for (Index i = 0; i < k; ++i) {
-    for (Index j = 0; j < k; ++j) {
-      if (j == i) continue;
+    workers.checkpoint(0);
+ for (Index j = 0; j < k; ++j) { if (j == i) continue;
       const double lean = least_within(slack, [&](double amount) {
         return (axes.row(i) + amount * axes.row(j)).cwiseAbs().sum();
       });
@@ -110,8 +112,8 @@ Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed) {
 }
 
 // The contrast is sqrt(1 + y^2): like log cosh, without an exponential.
-Matrix independent_axes(const Matrix& white, std::uint64_t seed) {
-  return settle(random_rotation(white.cols(), seed), 100, 1e-2,
+Matrix independent_axes(const Matrix& white, std::uint64_t seed, Workers& workers) {
+  return settle(random_rotation(white.cols(), seed), 100, 1e-2, workers,
                 [&](const Matrix& rotation) -> Matrix {
                   const Matrix sources = times_transposed(white, rotation);
                   const Matrix damped = (1 + sources.array().square()).rsqrt();

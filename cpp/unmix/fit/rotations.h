@@ -4,20 +4,20 @@
 
 #include <cstdint>
 
-#include "unmix/base/types.h"
+#include "unmix/base/parallel.h"
 
 namespace unmix {
 
 // Maximises the variance of each column's squares, so that entries are large or near zero. Takes
 // the best of several starts.
-Matrix varimax(const Matrix& values, std::uint64_t seed);
+Matrix varimax(const Matrix& values, std::uint64_t seed, Workers& workers);
 
 // Minimises the sum of absolute values. Where rows load on several columns this finds their zeros
 // and varimax does not. R is not quite orthogonal: an axis may lean towards another by `slack`.
-Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed);
+Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed, Workers& workers);
 
 // Makes white columns as far from Gaussian as possible, by the symmetric fixed-point iteration of
 // Hyvarinen (1999) from a random start.
-Matrix independent_axes(const Matrix& white, std::uint64_t seed);
+Matrix independent_axes(const Matrix& white, std::uint64_t seed, Workers& workers);
 
 }  // namespace unmix

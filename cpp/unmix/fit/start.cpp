@@ -65,6 +65,7 @@ Index start_rows(const Spec& spec, const Survey& survey) {
 
 Model start_model(const Data& data, const Spec& spec, const Survey& survey, std::uint64_t seed,
                   Workers& workers) {
+  check_spec(spec, survey);
   Sample sample(data, start_rows(spec, survey), seed);
   ThreadRunner runner(sample.data(), workers);
 
@@ -100,8 +101,8 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
   model.spec.weights = Spec().weights;
   model.spec.sources = Spec().sources;
   start_priors(model);
-  if (is_robust || !sampled.is_complete())
-    model = in_standard_basis(climber.climb(model, kRoughTolerance, kRoughSteps).model, workers);
+  if (is_robust || !sampled.is_complete()) model = climber.climb(model, kRoughTolerance, kRoughSteps).model;
+  model = in_standard_basis(std::move(model), workers);
 
   std::vector<Model> candidates =
       orient(model, spec, sample.data(), !sampled.is_complete(), seed, workers);

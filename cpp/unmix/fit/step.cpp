@@ -9,11 +9,9 @@ namespace {
 Index noise_count(const Model& model) { return model.spec.noise.per_signal ? model.columns() : 1; }
 
 Vector join(const Matrix& weights, const Vector& log_noise, const Vector& noise_params,
-            const Vector& source_params, const Vector& weight_params) {
-  Vector all(weights.size() + log_noise.size() + noise_params.size() + source_params.size() +
-             weight_params.size());
-  all << Vector::Map(weights.data(), weights.size()), log_noise, noise_params, source_params,
-      weight_params;
+            const Vector& source_params) {
+  Vector all(weights.size() + log_noise.size() + noise_params.size() + source_params.size());
+  all << Vector::Map(weights.data(), weights.size()), log_noise, noise_params, source_params;
   return all;
 }
 
@@ -43,6 +41,8 @@ Step take_step(Runner& runner, const Survey& survey, Model model, long number, W
   const double signal = columns.noise.u.dot(
       model.weights.rowwise().squaredNorm().cwiseQuotient(model.noise_variance));
   const double cells = survey.count.sum();
+  // Divergences cannot be far below zero, unless a jump has led to where rounding takes over.
+  if (sums.rows.divergence + columns.divergence < -100 * cells) bound = kNaN;
 
   const Matrix source_basis =
       model.spec.weights.has_no_axes() ? source_prior(model)->better_basis(sources) : Matrix();
@@ -56,7 +56,7 @@ Step take_step(Runner& runner, const Survey& survey, Model model, long number, W
 
 Vector parameters_of(const Model& model) {
   return join(model.weights, model.noise_variance.head(noise_count(model)).array().log(),
-              model.noise_params, model.source_params, model.weight_params);
+              model.noise_params, model.source_params);
 }
 
 void set_parameters(const Vector& parameters, Model& model) {
@@ -70,7 +70,7 @@ void set_parameters(const Vector& parameters, Model& model) {
   take(log_noise);
   take(model.noise_params);
   take(model.source_params);
-  take(model.weight_params);
+  
 
   const Vector noise =
       log_noise.unaryExpr(&bounded_exp).replicate(model.columns() / log_noise.size(), 1);
@@ -86,8 +86,7 @@ Vector parameter_scales(const Model& model, const Survey& survey) {
   const Vector noise = model.spec.noise.per_signal ? Vector(share / 2) : Vector::Constant(1, 0.5);
   return join(weights.replicate(1, model.weights.cols()), noise,
               Vector::Constant(model.noise_params.size(), 0.1),
-              Vector::Constant(model.source_params.size(), 0.1 * survey.rows / survey.count.sum()),
-              Vector::Zero(model.weight_params.size()))
+              Vector::Constant(model.source_params.size(), 0.1 * survey.rows / survey.count.sum()))
       .cwiseSqrt();
 }
 

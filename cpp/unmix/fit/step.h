@@ -17,7 +17,8 @@ struct Step {
 
 Step take_step(Runner& runner, const Survey& survey, Model model, long number, Workers& workers);
 
-// The parameters that jumps act on, as one vector in which every value is valid.
+// The parameters that jumps act on, as one vector in which every value is valid. The weights' prior
+// is left out: it is nearly singular while components die, and a jump would wreck it.
 Vector parameters_of(const Model& model);
 void set_parameters(const Vector& parameters, Model& model);
 

@@ -5,9 +5,10 @@
 namespace unmix {
 namespace {
 
-// Rows that iterate need only keep pace with the parameters.
-constexpr RowEffort kFirstEffort{{8, 1e-3}, {30, 1e-4}};
-constexpr RowEffort kLaterEffort{{1, 0}, {3, 1e-6}};
+// Rows that iterate need only keep pace with the parameters. The tolerances are tight so that
+// the fit does not depend on which rows happen to share a tile.
+constexpr RowEffort kFirstEffort{{8, 1e-10}, {30, 1e-8}};
+constexpr RowEffort kLaterEffort{{1, 0}, {3, 1e-10}};
 
 // The sum of the rows' packed moments; or nothing, if some rows are so much larger than others that
 // taking them away again would leave only rounding.

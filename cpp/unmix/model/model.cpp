@@ -14,6 +14,7 @@ void Model::check() const {
     valid = valid && part->size() == d;
   if (weight_cov->size() > 0)
     valid = valid && weight_cov->rows() == d && weight_cov->cols() == triangle(k + 1);
+  valid = valid && source_params.size() > 0 && weight_params.size() > 0;
   // Priors and noise models check their own parameters as they are made.
   valid = valid && noise_params.size() == make_noise(*this)->start(0).size() &&
           source_prior(*this) && weight_state.cols() == weight_prior(*this)->state_size() &&
