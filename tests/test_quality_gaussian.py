@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from planted import coverage, fill_error, gaussian, hide
 
 import unmix
+from planted import coverage, fill_error, gaussian, hide
 from unmix import priors
 
 GAUSSIAN = [unmix.PPCA, unmix.BayesianPCA, unmix.FactorAnalysis]

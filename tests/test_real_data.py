@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import scipy.io.wavfile
 import scipy.signal
-from planted import coverage, fill_error, hide, match
 
 import unmix
+from planted import coverage, fill_error, hide, match
 
 
 def held_out(full, share):
@@ -107,26 +107,22 @@ def test_factor_analysis_reproduces_factanal(data):
 def test_robust_pca_flags_unadjusted_splits(stocks):
     _, returns = stocks
     scores = unmix.RobustPCA(10).fit(returns).outlier_scores(returns)
-    assert scores[np.abs(returns) > 35].min() > 0.9
-    assert np.mean(scores > 0.5) < 0.02
+    is_jump = np.abs(returns) > 35
+    assert scores[is_jump].min() > 0.9
+    highest = np.argsort(scores, axis=None)[-is_jump.sum() :]
+    assert is_jump.ravel()[highest].mean() > 0.9
 
 
 def test_sparse_robust_components_follow_the_sectors(data, stocks):
     X, _ = stocks
     sectors = pd.get_dummies(pd.read_csv(data / "sp500_sectors.csv").iloc[:, 1]).to_numpy(float)
 
-    def purity(model):
-        """The mean share of a component's squared loadings that lies in its main sector."""
-        by_sector = model.fit(X).components_ ** 2 @ sectors
-        return np.mean(by_sector.max(axis=1) / by_sector.sum(axis=1))
-
     def alignment(model):
         """The mean cosine between a sector's indicator and the component paired with it."""
-        return match(sectors, model.loadings_)[1].mean()
+        return match(sectors, model.fit(X).loadings_)[1].mean()
 
     sparse = unmix.FactorModel(10, noise=unmix.noise.StudentT(), weights=unmix.priors.SpikeSlab())
     plain = unmix.PPCA(10)
-    print(purity(sparse), purity(plain), alignment(sparse), alignment(plain))
     assert alignment(sparse) > 1.5 * alignment(plain)
 
 

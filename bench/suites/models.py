@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from bench.checks import Check, Figure, difference, ratio, time_ratio
 from bench.contenders import Contender, ours, scikit_learn
-from bench.report import Table, format_number, format_seconds, time_and_quality
+from bench.report import Table, format_seconds, time_and_quality
 from bench.runner import Runner
-from bench.trial import Outcome
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ ITERATION_WORKLOADS = {
     "ICA": "tall",
 }
 ITERATION_COST = 4
-ITERATION_CAP = 50  # tall's sources are Gaussian and its weights dense, so some models never settle
+ITERATION_COUNTS = 2, 12
 
 
 def against_peers(runner: Runner) -> Table:
@@ -84,21 +83,19 @@ def against_peers(runner: Runner) -> Table:
 
 
 def cost_of_an_iteration(runner: Runner) -> Table:
+    few, many = ITERATION_COUNTS
     table = Table(
         "The cost of one iteration",
-        f"A fit's time, with its start, over its n_iter_, of at most {ITERATION_CAP}.",
+        f"With tol=0, the time of {many} iterations less that of {few}, which leaves out the start.",
     )
     for estimator, workload in ITERATION_WORKLOADS.items():
         if not runner.wants(workload):
             continue
-        outcome = runner.run(workload, ours(estimator, max_iter=ITERATION_CAP))
-        cost, unit = per_iteration(outcome), per_iteration(runner.run(workload, ours()))
+        cost, unit = (per_iteration(runner, workload, name) for name in (estimator, "PPCA"))
         table.rows.append(
             {
                 "model": estimator,
                 "workload": workload,
-                **time_and_quality("our", outcome),
-                "iterations": format_number(outcome.iterations),
                 "each": format_seconds(cost) if cost else "",
                 "each of PPCA's": format_seconds(unit) if unit else "",
                 "ratio": ratio(cost, unit).at_most(ITERATION_COST),
@@ -107,5 +104,8 @@ def cost_of_an_iteration(runner: Runner) -> Table:
     return table
 
 
-def per_iteration(outcome: Outcome) -> float | None:
-    return ratio(outcome.seconds, outcome.iterations).value
+def per_iteration(runner: Runner, workload: str, estimator: str) -> float | None:
+    few, many = (runner.run(workload, ours(estimator, tol=0, max_iter=n)) for n in ITERATION_COUNTS)
+    if not (few.seconds and many.seconds and few.iterations and many.iterations):
+        return None
+    return ratio(many.seconds - few.seconds, many.iterations - few.iterations).value

@@ -40,7 +40,9 @@ def time_pass(variant: str, X: np.ndarray, k: int) -> float:
     core = importlib.import_module(f"unmix._core_{variant}")
     arrays, cache = core.Arrays((X, None, np.nan), None, None), core.RowCache()
     model = arrays.start({"components": k}, arrays.survey(1), 0, 1)
-    return min(timeit.repeat(lambda: arrays.run_pass(model, False, 1, cache, 1), number=1, repeat=9))
+    return min(
+        timeit.repeat(lambda: arrays.run_pass(model, False, 1, cache, 1), number=1, repeat=9)
+    )
 
 
 def passes(runner: Runner) -> Table:
@@ -52,7 +54,7 @@ def passes(runner: Runner) -> Table:
         multiply_add_rate, cache_rate, memory_rate = rates = measure_rates(variant)
         for workload in workloads:
             problem = WORKLOADS[workload].build(runner.seed, runner.stretch)
-            (n, d), k, gaps = problem.X.shape, problem.k, np.isnan(problem.X).mean()
+            (n, d), k, gaps = problem.X.shape, WORKLOADS[workload].k, np.isnan(problem.X).mean()
             multiply_adds = n * (2 * d * (k + 1) + k**3 / 2)
             additions = n * d * min(gaps, 1 - gaps) * (k + 1) * (k + 2)
             roofline = max((multiply_adds + additions) / multiply_add_rate, n * d / memory_rate)

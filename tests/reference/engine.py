@@ -85,8 +85,6 @@ def learn_noise(data, model, sources):
     squares = expected_squares(data, sources, model.weights)
     terms = model.noise.variance_terms(squares, model.variance.value)
     variance = model.variance.learn(*((data.counts * term).sum(axis=0) for term in terms))
-    if np.any(getattr(model.noise, "errors", 0)):  # then the update is no EM step, and may swing
-        variance = replace(variance, value=(variance.value + model.variance.value) / 2)
     noise = model.noise.learn(squares, variance.value, data.counts)
     return replace(model, variance=variance, noise=noise)
 

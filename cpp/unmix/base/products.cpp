@@ -61,6 +61,7 @@ void product(ConstRows a, ConstRows b, Index count, Index depth, Index width, Ro
 template <int NVecs>
 void listed_strip(const Lists& lists, ConstRows table, const double* total, Rows out) {
   for (Index i = 0; i < lists.count; ++i) {
+    if (lists.sizes[i] == Lists::kSkipped) continue;
     const std::uint16_t* entries = lists.entries + i * lists.stride;
     Vec sums[NVecs];
     for (int v = 0; v < NVecs; ++v) sums[v] = 0.0;

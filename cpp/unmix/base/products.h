@@ -18,6 +18,8 @@ void add_transposed_product(ConstRows a, ConstRows b, Index count, Index depth, 
 
 // `count` lists of row numbers, `stride` apart.
 struct Lists {
+  static constexpr std::int32_t kSkipped = -1;  // as a size: add nothing, not even the total
+
   const std::uint16_t* entries;
   const std::int32_t* sizes;
   Index count;

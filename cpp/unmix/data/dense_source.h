@@ -33,7 +33,7 @@ class DenseSource final : public Source {
       if (values_.column_stride == 1 && std::isnan(sentinel_) && !mask_.data)
         return {values_.at(rows.begin, columns.begin), values_.row_stride};
     }
-    if (values_.row_stride == 1 && rows.size() >= kLanes) {
+    if (is_column_major() && rows.size() >= kLanes) {
       convert_column_major(rows, columns, scratch);
     } else {
       convert_rows(rows, columns, scratch);
@@ -42,13 +42,20 @@ class DenseSource final : public Source {
     return scratch;
   }
 
+  bool is_column_major() const override { return values_.row_stride == 1; }
+
  private:
+  static constexpr Index kCacheLine = 64;
+
   void convert_rows(Range rows, Range columns, Rows out) const {
     const Index stride = values_.column_stride, width = columns.size();
     for (Index r = 0; r < rows.size(); ++r) {
       const T* from = values_.at(rows.begin + r, columns.begin);
       double* to = out[r];
       if (stride == 1) {
+        const T* later = values_.at(std::min(rows.begin + r + 8, this->rows() - 1), columns.begin);
+        for (Index c = 0; c < width; c += kCacheLine / Index(sizeof(T)))
+          __builtin_prefetch(later + c, 0, 2);
         for (Index c = 0; c < width; ++c) to[c] = double(from[c]);
       } else {
         for (Index c = 0; c < width; ++c) to[c] = double(from[c * stride]);

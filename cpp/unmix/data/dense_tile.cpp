@@ -1,6 +1,7 @@
 #include "unmix/data/dense_tile.h"
 
 #include <cstring>
+#include <functional>
 
 #include "unmix/base/lane_algebra.h"
 
@@ -23,67 +24,80 @@ struct ByteTables {
 };
 constexpr ByteTables kBytes;
 
+Index count_bits(const std::uint8_t* bytes, Index size) {
+  Index count = 0, at = 0;
+  for (std::uint64_t word; at + 8 <= size; at += 8) {
+    std::memcpy(&word, bytes + at, sizeof word);
+    count += __builtin_popcountll(word);
+  }
+  for (; at < size; ++at) count += kBytes.count[bytes[at]];
+  return count;
+}
+
 }  // namespace
 
 void DenseTile::read() {
-  const Range rows = rows_, columns = columns_;
-  const Index width = columns.size(), groups = groups_ = ceil_div(width, kPad);
+  const Index count = rows_.size(), width = columns_.size();
+  groups_ = ceil_div(width, kPad);
   stride_ = padded(width) | kPad;  // an odd count of cache lines spreads rows over the cache's sets
-  size_ = rows.size() * stride_;
+  size_ = count * stride_;
   listing_ = Listing::kNothing;
   observed_is_current_ = false;
-  observed_in_row_.resize(rows.size());
-  observed_bits_.resize(rows.size() * groups);
+  observed_in_row_.resize(count);
+  observed_bits_.resize(count * groups_);
 
-  const double* center = scaling_.center.data() + columns.begin;
-  const double* gain = scaling_.gain.data() + columns.begin;
-  active_bits_.assign(groups, 0);
-  std::uint8_t* active = active_bits_.data();
-  Index active_count = 0;
+  const double* gain = scaling_.gain.data() + columns_.begin;
+  active_bits_.assign(groups_, 0);
   for (Index c = 0; c < width; c += kLanes)
-    active[c / kPad] |= std::uint8_t(bits(0.0 < Vec::load(gain + c)) << c % kPad);
-  for (Index g = 0; g < groups; ++g) active_count += kBytes.count[active[g]];
+    active_bits_[c / kPad] |= std::uint8_t(bits(0.0 < Vec::load(gain + c)) << c % kPad);
 
   const Rows values{at_least(values_, size_), stride_};
-  const ConstRows raw = source_.read(rows, columns, values);
   Vec poison = 0.0;  // turns NaN at an infinite cell
-  Index observed = 0;
-  for (Index r = 0; r < rows.size(); ++r) {
-    const double* from = raw[r];
-    // A panel of a wide matrix is short runs far apart, which hardware prefetchers find too late.
-    const double* ahead = raw[std::min(r + 4, rows.size() - 1)];
-    double* to = values[r];
-    std::uint8_t* row_bits = observed_bits_.data() + r * groups;
-    Index count = 0;
-    Vec row_sum = 0.0;
-    const auto load_group = [&](Index g, auto read) {
-      unsigned set = 0;
-      for (Index lane = 0; lane < kPad; lane += kLanes) {
-        const Index c = g * kPad + lane;
-        const Vec x = read(c), present = is_number(x);
-        const Vec value = present & ((x - Vec::load(center + c)) * Vec::load(gain + c));
-        value.store(to + c);
-        row_sum += value;
-        set |= bits(present) << lane;
-      }
-      set &= active[g];
-      row_bits[g] = std::uint8_t(set);
-      count += kBytes.count[set];
-    };
-    for (Index g = 0; g < width / kPad; ++g) {
-      __builtin_prefetch(ahead + g * kPad);
-      load_group(g, [&](Index c) { return Vec::load(from + c); });
-    }
-    if (width % kPad)
-      load_group(groups - 1, [&](Index c) { return load_first(from + c, width - c); });
-    std::fill(to + groups * kPad, to + stride_, 0.0);
-    poison = fma(row_sum * row_sum, 0.0, poison);
-    observed_in_row_[r] = count;
-    observed += count;
-  }
+  source_.read_rows(rows_, columns_, values, [&](Index r, const double* row, const double* later) {
+    const Vec total = standardize(r, row, later);
+    poison = fma(total * total, 0.0, poison);
+  });
   if (!all(is_number(poison))) throw InfiniteCell();
-  has_gaps_ = observed < rows.size() * active_count;
-  gaps_are_fewer_ = 2 * observed >= rows.size() * active_count;
+
+  present_bits_.assign(groups_, 0);
+  Index observed = 0;
+  for (Index r = 0; r < count; ++r) {
+    observed += observed_in_row_[r] = count_bits(observed_bits_.data() + r * groups_, groups_);
+    std::transform(present_bits_.begin(), present_bits_.end(), observed_bits_.begin() + r * groups_,
+                   present_bits_.begin(), std::bit_or<>());
+  }
+  has_gaps_ = observed < count * count_bits(active_bits_.data(), groups_);
+  gaps_are_fewer_ = 2 * observed >= count * count_bits(present_bits_.data(), groups_);
+}
+
+// Returns the sum of the row's values.
+Vec DenseTile::standardize(Index r, const double* row, const double* later) {
+  const Index width = columns_.size(), groups = groups_;
+  const double* center = scaling_.center.data() + columns_.begin;
+  const double* gain = scaling_.gain.data() + columns_.begin;
+  const std::uint8_t* active = active_bits_.data();
+  std::uint8_t* row_bits = observed_bits_.data() + r * groups;
+  double* values = values_.data() + r * stride_;
+  Vec total = 0.0;
+  const auto load_group = [&](Index g, auto read) {
+    unsigned set = 0;
+    for (Index lane = 0; lane < kPad; lane += kLanes) {
+      const Index c = g * kPad + lane;
+      const Vec x = read(c), present = is_number(x);
+      const Vec value = present & ((x - Vec::load(center + c)) * Vec::load(gain + c));
+      value.store(values + c);
+      total += value;
+      set |= bits(present) << lane;
+    }
+    row_bits[g] = std::uint8_t(set & active[g]);
+  };
+  for (Index g = 0; g < width / kPad; ++g) {
+    __builtin_prefetch(later + g * kPad);
+    load_group(g, [&](Index c) { return Vec::load(row + c); });
+  }
+  if (width % kPad) load_group(groups - 1, [&](Index c) { return load_first(row + c, width - c); });
+  if (stride_ > groups * kPad) std::fill_n(values + groups * kPad, kPad, 0.0);
+  return total;
 }
 
 const double* DenseTile::observed() {
@@ -116,14 +130,14 @@ Lists DenseTile::list_by_row(bool may_subtract) {
     listing_ = wanted;
     row_entries_.resize(rows_.size() * stride);
     row_sizes_.resize(rows_.size());
-    const std::uint8_t* active = active_bits_.data();
+    const std::uint8_t* present = present_bits_.data();
     const unsigned flip = wanted == Listing::kGaps ? 0xFF : 0;
     for (Index r = 0; r < rows_.size(); ++r) {
       const std::uint8_t* row_bits = observed_bits_.data() + r * groups;
       std::uint16_t* const first = row_entries_.data() + r * stride;
       std::uint16_t* next = first;
       for (Index g = 0; g < groups; ++g) {
-        const unsigned set = (row_bits[g] ^ flip) & active[g];
+        const unsigned set = (row_bits[g] ^ flip) & present[g];
         // All eight slots are written, four to a word; the unused ones are overwritten next.
         std::uint64_t words[2];
         std::memcpy(words, kBytes.positions[set], sizeof words);
@@ -139,8 +153,20 @@ Lists DenseTile::list_by_row(bool may_subtract) {
 
 void DenseTile::add_observed_to_rows(ConstRows table, const double* total, Index width, Rows out) {
   const Lists lists = list_by_row(total != nullptr);
-  add_listed(lists, table.from(columns_.begin), listing_ == Listing::kGaps ? total : nullptr, width,
-             out);
+  table = table.from(columns_.begin);
+  if (listing_ != Listing::kGaps) return add_listed(lists, table, nullptr, width, out);
+
+  // The columns that are absent from the whole tile are taken from the total just once.
+  column_entries_.clear();
+  for (Index g = 0; g < groups_; ++g) {
+    const unsigned set = active_bits_[g] & ~present_bits_[g];
+    for (Index e = 0; e < kBytes.count[set]; ++e)
+      column_entries_.push_back(std::uint16_t(g * kPad + kBytes.positions[set][e]));
+  }
+  const auto absent = std::int32_t(column_entries_.size());
+  Vector rest = Vector::Zero(padded(width));
+  add_listed({column_entries_.data(), &absent, 1, 0}, table, total, width, {rest.data(), 0});
+  add_listed(lists, table, rest.data(), width, out);
 }
 
 void DenseTile::add_observed_to_columns(ConstRows table, const double* total, Index width,
@@ -148,7 +174,9 @@ void DenseTile::add_observed_to_columns(ConstRows table, const double* total, In
   const Lists by_row = list_by_row(total != nullptr);
   const Index stride = rows_.size();
   column_entries_.resize(columns_.size() * stride);
-  column_sizes_.assign(columns_.size(), 0);
+  column_sizes_.resize(columns_.size());
+  for (Index c = 0; c < columns_.size(); ++c)
+    column_sizes_[c] = present_bits_[c / kPad] >> c % kPad & 1 ? 0 : Lists::kSkipped;
   std::uint16_t* entries = column_entries_.data();
   std::int32_t* sizes = column_sizes_.data();
   for (Index r = 0; r < by_row.count; ++r) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unmix/base/products.h"
+#include "unmix/base/simd.h"
 #include "unmix/data/tile.h"
 
 namespace unmix {
@@ -27,10 +28,12 @@ class DenseTile final : public Tile {
 
  private:
   void read() override;
+  Vec standardize(Index r, const double* row, const double* later);
 
   enum class Listing { kNothing, kGaps, kObserved };
 
   // Lists each row's gaps if they are the minority and may be subtracted, else its observed cells.
+  // Columns that are absent from the whole tile, as in an outage, are in neither list.
   Lists list_by_row(bool may_subtract);
 
   Index stride_ = 0;
@@ -38,7 +41,8 @@ class DenseTile final : public Tile {
   bool gaps_are_fewer_ = false;
   bool observed_is_current_ = false;
   Listing listing_ = Listing::kNothing;
-  std::vector<std::uint8_t> active_bits_, observed_bits_;
+  std::vector<std::uint8_t> observed_bits_;               // for each row
+  std::vector<std::uint8_t> active_bits_, present_bits_;  // not ignored; observed in some row
   std::vector<std::uint16_t> row_entries_, column_entries_;
   std::vector<std::int32_t> row_sizes_, column_sizes_;
 };

@@ -43,7 +43,24 @@ class Source {
   // linear in the cells can then skip the zeros.
   virtual const Source* without_zeros() const { return nullptr; }
 
+  virtual bool is_column_major() const { return false; }
   virtual double cells_per_row() const { return double(columns_); }
+
+  // Calls visit(r, row, later) for each row of the rectangle, soon enough after any conversion that
+  // it is still in the nearest cache. `later` is a row worth prefetching: a panel of a wide matrix
+  // is short runs far apart, which hardware prefetchers find too late.
+  template <class Visit>
+  void read_rows(Range rows, Range columns, Rows scratch, Visit visit) const {
+    constexpr Index kAhead = 4;
+    const Index step = is_column_major() ? rows.size() : 8;
+    for (Index first = 0; first < rows.size();) {
+      const Index begin = rows.begin + first, count = std::min(step, rows.size() - first);
+      const ConstRows strip = read({begin, begin + count}, columns, scratch.from(first));
+      const bool is_in_place = strip.data != scratch[first];
+      for (Index r = 0; r < count; ++r, ++first)
+        visit(first, strip[r], strip[is_in_place && first + kAhead < rows.size() ? r + kAhead : r]);
+    }
+  }
 
   // Like read, but always into `out`.
   void copy(Range rows, Range columns, Rows out) const;

@@ -4,39 +4,57 @@
 
 namespace unmix {
 
-void Anderson::add(const Vector& g, const Vector& residual) {
-  constexpr std::size_t kDepth = 8;
-  if (g_.size() > 0) {
-    if (changes_.size() == kDepth) {
-      changes_.pop_front();
-      for (Change& change : changes_) change.products.pop_front();
+Anderson::Anderson(Vector scales, Workers& workers)
+    : scales_(std::move(scales)),
+      workers_(workers),
+      pieces_{{0, scales_.size()}, 8192},
+      g_(Vector::Zero(scales_.size())),
+      residual_(g_),
+      g_changes_(kDepth, scales_.size()),
+      residual_changes_(kDepth, scales_.size()) {}
+
+void Anderson::add(const Vector& x, const Vector& g) {
+  // The first point has nothing to differ from: its row is overwritten by the next.
+  const Index newest = std::max<Index>(count_, 0) % kDepth, depth = std::min(++count_, kDepth);
+  Matrix parts = Matrix::Zero(pieces_.count(), 2 * kDepth + 1);
+  workers_.for_each(pieces_.count(), [&](Index p, int) {
+    const auto piece = Eigen::seqN(pieces_[p].begin, pieces_[p].size());
+    const Vector residual = scales_(piece).cwiseProduct(g(piece) - x(piece));
+    g_changes_(newest, piece) = g(piece) - g_(piece);
+    residual_changes_(newest, piece) = residual - residual_(piece);
+    g_(piece) = g(piece);
+    residual_(piece) = residual;
+    for (Index i = 0; i < depth; ++i) {
+      parts(p, i) = residual_changes_(i, piece).dot(residual_changes_(newest, piece));
+      parts(p, kDepth + i) = residual_changes_(i, piece).dot(residual);
     }
-    changes_.push_back({g - g_, residual - residual_, {}});
-    Change& newest = changes_.back();
-    for (const Change& change : changes_)
-      newest.products.push_back(newest.residual.dot(change.residual));
-  }
-  g_ = g;
-  residual_ = residual;
+    parts(p, 2 * kDepth) = residual.squaredNorm();
+  });
+  const Vector totals = parts.colwise().sum();
+  products_.row(newest) = totals.head(kDepth);
+  products_.col(newest) = totals.head(kDepth);
+  overlaps_ = totals.segment(kDepth, kDepth);
+  residual_size_ = totals[2 * kDepth];
 }
 
-Vector Anderson::jump(const Vector& scales) const {
-  const auto depth = Index(changes_.size());
-  Matrix normal(depth, depth);
-  Vector target(depth);
-  for (Index i = 0; i < depth; ++i) {
-    for (Index j = 0; j <= i; ++j) normal(i, j) = normal(j, i) = changes_[i].products[j];
-    normal(i, i) = normal(i, i) * (1 + 1e-8) + 1e-100;  // changes may be nearly dependent
-    target[i] = changes_[i].residual.dot(residual_);
-  }
-  const Vector amounts = inverse(normal).lazyProduct(target);
-  Vector next = Vector::Zero(g_.size());
-  for (Index i = 0; i < depth; ++i) next -= amounts[i] * changes_[i].g;
+Vector Anderson::extrapolate() const {
+  const Index depth = std::min(count_, kDepth);
+  Matrix normal = products_.topLeftCorner(depth, depth);
+  normal.diagonal() = normal.diagonal().array() * (1 + 1e-8) + 1e-100;  // may be nearly singular
+  const Vector amounts = inverse(normal).lazyProduct(overlaps_.head(depth));
+  if (!amounts.allFinite()) return g_;
+
+  Vector jump = Vector::Zero(g_.size()), progress(pieces_.count());
+  workers_.for_each(pieces_.count(), [&](Index p, int) {
+    const auto piece = Eigen::seqN(pieces_[p].begin, pieces_[p].size());
+    for (Index i = 0; i < depth; ++i) jump(piece) -= amounts[i] * g_changes_(i, piece);
+    progress[p] = scales_(piece).cwiseProduct(jump(piece)).dot(residual_(piece));
+  });
   // The method heads for any fixed point. One that lies behind x is a saddle, so go the other way.
-  if (scales.cwiseProduct(next).dot(residual_) < -residual_.squaredNorm()) next = -next;
+  const double sign = progress.sum() < -residual_size_ ? -1 : 1;
   // Parameters are of order one, or logarithms. Far beyond that even the objective is garbage.
-  const Vector reach = (0.2 * g_.cwiseAbs()).cwiseMax(2);
-  return next.allFinite() ? Vector(next.cwiseMin(reach).cwiseMax(-reach)) : Vector::Zero(g_.size());
+  const auto reach = (0.2 * g_.cwiseAbs()).cwiseMax(2);
+  return g_ + sign * jump.cwiseMin(reach).cwiseMax(-reach);
 }
 
 }  // namespace unmix

@@ -2,32 +2,40 @@
 // g - x combine to the shortest. Near a fixed point this converges like a Krylov method.
 #pragma once
 
-#include <deque>
-
-#include "unmix/base/types.h"
+#include "unmix/base/parallel.h"
 
 namespace unmix {
 
 class Anderson {
  public:
-  // `residual` is g - x, scaled so that its plain length is the one that matters.
-  void add(const Vector& g, const Vector& residual);
+  // Residuals are measured after multiplying them by `scales`.
+  Anderson(Vector scales, Workers& workers);
 
-  bool is_ready() const { return !changes_.empty(); }
+  void add(const Vector& x, const Vector& g);
 
-  // What to add to the last g. `scales` are those of the residuals.
-  Vector jump(const Vector& scales) const;
+  // The squared length of the last residual.
+  double residual_size() const { return residual_size_; }
+
+  bool is_ready() const { return count_ > 0; }
+  Vector extrapolate() const;
 
   // Keeps only the last point.
-  void forget() { changes_.clear(); }
+  void forget() { count_ = 0; }
 
  private:
-  struct Change {
-    Vector g, residual;
-    std::deque<double> products;  // of the residual with those of earlier changes and itself
-  };
-  std::deque<Change> changes_;
+  static constexpr Index kDepth = 8;
+
+  const Vector scales_;
+  Workers& workers_;
+  const Partition pieces_;  // of the parameters, for the threads
   Vector g_, residual_;
+  double residual_size_ = 0;
+
+  // Differences between consecutive points, a row each; the newest replaces the oldest.
+  Index count_ = -1;
+  Matrix g_changes_, residual_changes_;
+  Matrix products_ = Matrix::Zero(kDepth, kDepth);  // of the residual changes with each other
+  Vector overlaps_ = Vector::Zero(kDepth);          // and with the last residual
 };
 
 }  // namespace unmix

@@ -116,9 +116,13 @@ Vector source_variances(const Model& model) {
 Vector component_variances(const Model& model) {
   const Vector units = user_units(model);
   Vector squares = Vector::Zero(model.components());
-  for (Index d = 0; d < model.columns(); ++d)
+  for (Index d = 0; d < model.columns(); ++d) {
+    const double factor = units[d] * units[d];
+    squares += factor * model.weights.row(d).head(squares.size()).cwiseAbs2();
+    if (!model.has_posterior(d)) continue;
     for (Index j = 0; j < squares.size(); ++j)
-      squares[j] += units[d] * units[d] * model.mean_square(d, j);
+      squares[j] += factor * (*model.weight_cov)(d, packed_at(j, j));
+  }
   return squares.cwiseProduct(source_variances(model));
 }
 

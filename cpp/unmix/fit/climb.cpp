@@ -8,6 +8,17 @@
 namespace unmix {
 namespace {
 
+// The ways to go on from a step, boldest first. All but plain EM must be confirmed by the
+// objective.
+enum Stride { kExtrapolated, kProposed, kShortened, kPlain };
+constexpr double kShares[] = {kNaN, 1, 0.3, 0};  // of the way to the step's proposal
+
+Vector towards_proposal(const Step& step, double share) {
+  Vector parameters = parameters_of(step.model);
+  if (step.proposal.size() > 0) parameters += share * (step.proposal - parameters);
+  return parameters;
+}
+
 // A small gain proves little when gains shrink slowly, so the rest of their series is estimated:
 // from the last gain early on, and from the last few together once jumps have made them uneven.
 // Gains may be negative where the objective is an approximation.
@@ -15,10 +26,11 @@ bool has_converged(const std::vector<double>& gains, double tolerance) {
   const auto window = std::clamp<std::ptrdiff_t>(std::ptrdiff_t(gains.size()) / 4, 1, 5);
   const double recent = std::accumulate(gains.end() - window, gains.end(), 0.0);
   if (std::abs(recent) <= 1e-3 * tolerance || (window == 5 && recent <= 0)) return true;
-  if (std::abs(recent) > tolerance || gains.size() < 2) return false;
+  if (gains.size() < 2) return false;
   const double before = std::accumulate(gains.end() - 2 * window, gains.end() - window, 0.0);
   const double ratio = std::min(std::abs(recent / before), 0.95);
-  return std::abs(recent) * ratio < tolerance * (1 - ratio);
+  const double allowed = ratio < 0.003 ? 10 * tolerance : tolerance;  // gains are collapsing
+  return std::abs(recent) < allowed && std::abs(recent) * ratio < tolerance * (1 - ratio);
 }
 
 }  // namespace
@@ -41,45 +53,36 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
 
   Step last = step_from(std::move(model));
   if (!std::isfinite(last.objective)) throw std::runtime_error("The objective is not finite.");
-  const Vector scales = parameter_scales(last.model, survey_);
-  Anderson anderson;
+  Anderson anderson(parameter_scales(last.model, survey_), workers_);
   std::vector<double> gains;
   // Even plain EM can fall where rows lag behind or the objective is an approximation.
   Summit before_a_fall{{}, -kInfinity, 0, false};
   bool converged = false, is_finite = true;
 
   while (!converged && is_finite && may_step() && last.objective <= enough) {
-    // Try the boldest jump first, and fall back to plain EM, which needs no confirming.
-    const Vector plain = parameters_of(last.model);
-    std::vector<Vector> starts;
-    if (anderson.is_ready()) starts.push_back(last.proposal + anderson.jump(scales));
-    if (last.proposal != plain)
-      starts.insert(starts.end(), {last.proposal, plain + 0.3 * (last.proposal - plain)});
-    starts.push_back(plain);
-
-    for (const Vector& start : starts) {
+    for (const Stride stride : {kExtrapolated, kProposed, kShortened, kPlain}) {
       if (!may_step()) break;
+      const bool is_plain = stride == kPlain;
+      if (stride == kExtrapolated ? !anderson.is_ready() : !is_plain && last.proposal.size() == 0)
+        continue;
+      const Vector start = stride == kExtrapolated ? anderson.extrapolate()
+                                                   : towards_proposal(last, kShares[stride]);
       Model next = last.model;
       set_parameters(start, next);
       Step step = step_from(std::move(next));
       const double gain = step.objective - last.objective;
-      if (getenv("TRACE"))
-        fprintf(stderr, "%d k=%d try %d/%d obj %.10f gain %.3e noise %.3e\n", iterations_,
-                int(step.model.components()), int(&start - &starts[0]), int(starts.size()),
-                step.objective, gain, step.model.noise_variance[0]);
       is_finite = std::isfinite(gain);
-      if (!is_finite || (gain < -step.rounding && &start != &starts.back())) {
+      if (!is_finite || (gain < -step.rounding && !is_plain)) {
         anderson.forget();
         continue;
       }
       if (gain < -step.rounding && last.objective > before_a_fall.objective)
         before_a_fall = {std::move(last.model), last.objective, last.rounding, false};
 
-      const Vector residual = scales.cwiseProduct(step.proposal - start);
-      anderson.add(step.proposal, residual);
+      anderson.add(start, towards_proposal(step, 1));
       // Where rounding hides the gain, the length of the step still shows it.
       const bool is_hidden = std::abs(gain) <= step.rounding;
-      gains.push_back(is_hidden ? std::min(step.rounding, residual.squaredNorm()) : gain);
+      gains.push_back(is_hidden ? std::min(step.rounding, anderson.residual_size()) : gain);
       converged = has_converged(gains, tolerance);
       last = std::move(step);
       break;

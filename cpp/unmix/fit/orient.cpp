@@ -64,9 +64,12 @@ Matrix unmixing(const Matrix& sources, std::uint64_t seed, Workers& workers) {
   return times(independent_axes(times(centred, whitening), seed, workers), whitening);
 }
 
-// The rows that have cells, each about as often as it counts. Those with the most cells come first:
-// their sources are the least smeared.
-std::vector<Index> rows_by_cells(const Data& sample) {
+struct CountedRows {
+  std::vector<Index> all;      // those that have cells, each about as often as it counts
+  std::vector<Index> fullest;  // a third or more of them, whose sources are the least smeared
+};
+
+CountedRows counted_rows(const Data& sample) {
   const Index rows = sample.cells.rows();
   std::vector<Index> cells, order;
   double total = 0, reached = 0;
@@ -80,9 +83,12 @@ std::vector<Index> rows_by_cells(const Data& sample) {
     if (cells[row] > 0) reached += sample.weight(row) / step;
     while (double(order.size()) + 0.5 < reached) order.push_back(row);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return cells[a] > cells[b]; });
-  return order;
+  std::vector<Index> sizes, fullest;
+  for (const Index row : order) sizes.push_back(cells[row]);
+  std::sort(sizes.begin(), sizes.end(), std::greater<>());
+  for (const Index row : order)
+    if (cells[row] >= sizes[sizes.size() / 3]) fullest.push_back(row);
+  return {order, fullest};
 }
 
 Model as_model(const Factorization& f, Model model, const Spec& spec) {
@@ -108,7 +114,9 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
   wanted.mean = found.sources.data();
   Predictor(gaussian).predict(sample, wanted, workers);
 
-  found.sources = Matrix(found.sources(rows_by_cells(sample), Eigen::placeholders::all));
+  const CountedRows rows = counted_rows(sample);
+  const Matrix fullest = found.sources(rows.fullest, Eigen::placeholders::all);
+  found.sources = Matrix(found.sources(rows.all, Eigen::placeholders::all));
 
   std::vector<Model> candidates;
   const auto add = [&](const Matrix& to_sources) {
@@ -126,11 +134,8 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
   if (spec.sources.has_no_axes()) return candidates;
   add(unmixing(found.sources, seed, workers));
   // Gaps and a shortage of rows both breed local optima.
-  const Index rows = found.sources.rows();
-  if (has_gaps || rows < kAmpleRows) {
-    const Matrix best = found.sources.topRows(has_gaps ? ceil_div(rows, 3) : rows);
-    for (const int attempt : {1, 2}) add(unmixing(best, seed + attempt, workers));
-  }
+  if (has_gaps || found.sources.rows() < kAmpleRows)
+    for (const int attempt : {1, 2}) add(unmixing(fullest, seed + attempt, workers));
   return candidates;
 }
 

@@ -7,11 +7,12 @@ namespace {
 
 // Iterates R <- the orthogonal matrix nearest to direction(R), until no axis turns by `angle`.
 template <class Direction>
-Matrix settle(Matrix rotation, int most_steps, double angle, Workers& workers, Direction direction) {
+Matrix settle(Matrix rotation, int most_steps, double angle, Workers& workers,
+              Direction direction) {
   const Index k = rotation.rows();
   for (int step = 0; step < most_steps; ++step) {
     workers.checkpoint(0);
- const Matrix next = nearest_orthogonal(direction(rotation));
+    const Matrix next = nearest_orthogonal(direction(rotation));
     // Degenerate values leave some axis undetermined, and then any rotation will do.
     if (!times_transposed(next, next).isApprox(Matrix::Identity(k, k), 1e-3)) break;
     Matrix turn = times_transposed(next, rotation);
@@ -83,7 +84,7 @@ Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed, Wor
     const double before = axes.cwiseAbs().sum();
     for (Index i = 0; i < k; ++i) {
       workers.checkpoint(0);
- for (Index j = 0; j < i; ++j) {
+      for (Index j = 0; j < i; ++j) {
         const double angle = least_within(double(EIGEN_PI) / 4, [&](double turn) {
           const double c = std::cos(turn), s = std::sin(turn);
           return ((c * axes.row(i) + s * axes.row(j)).cwiseAbs() +
@@ -101,7 +102,8 @@ Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed, Wor
   }
   for (Index i = 0; i < k; ++i) {
     workers.checkpoint(0);
- for (Index j = 0; j < k; ++j) { if (j == i) continue;
+    for (Index j = 0; j < k; ++j) {
+      if (j == i) continue;
       const double lean = least_within(slack, [&](double amount) {
         return (axes.row(i) + amount * axes.row(j)).cwiseAbs().sum();
       });
@@ -111,17 +113,26 @@ Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed, Wor
   return rotation;
 }
 
-// The contrast is sqrt(1 + y^2): like log cosh, without an exponential.
+// With q = 1 / sqrt(1 + y^2), an axis's negentropy is about a (E[1 / q] - c)^2 + b E[y q]^2: one
+// term for the tails and one for the skew. Here c is the mean for a normal y, and a and b are half
+// the reciprocals of the variances that a normal y leaves each function beyond a quadratic in y. If
+// f is the derivative of that sum's integrand, Newton's method turns the axis w to E[f x] - E[f']
+// w.
 Matrix independent_axes(const Matrix& white, std::uint64_t seed, Workers& workers) {
-  return settle(random_rotation(white.cols(), seed), 100, 1e-2, workers,
-                [&](const Matrix& rotation) -> Matrix {
-                  const Matrix sources = times_transposed(white, rotation);
-                  const Matrix damped = (1 + sources.array().square()).rsqrt();
-                  const Vector curvature = damped.array().cube().colwise().sum();
-                  const Matrix update = transposed_times(sources.cwiseProduct(damped), white) -
-                                        curvature.asDiagonal() * rotation;
-                  return update.rowwise().normalized();
-                });
+  constexpr double kNormalMean = 1.35453, kTailFactor = 87, kSkewFactor = 20;
+  const auto direction = [&](const Matrix& rotation) -> Matrix {
+    Matrix slopes = times_transposed(rotation, white);  // an axis in each row
+    Vector curvatures(rotation.rows());
+    for (Index j = 0; j < slopes.rows(); ++j) {
+      const Eigen::ArrayXd y = slopes.row(j), q = (1 + y.square()).rsqrt(), cube = q.cube();
+      const double tails = kTailFactor * (((1 + y.square()) * q).mean() - kNormalMean);
+      const double skew = kSkewFactor * (y * q).mean();
+      slopes.row(j) = tails * y * q + skew * cube;
+      curvatures[j] = (cube * (tails - 3 * skew * y * q.square())).sum();
+    }
+    return times(slopes, white) - curvatures.asDiagonal() * rotation;
+  };
+  return settle(random_rotation(white.cols(), seed), 100, 1e-2, workers, direction);
 }
 
 }  // namespace unmix

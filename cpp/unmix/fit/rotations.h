@@ -16,8 +16,8 @@ Matrix varimax(const Matrix& values, std::uint64_t seed, Workers& workers);
 // and varimax does not. R is not quite orthogonal: an axis may lean towards another by `slack`.
 Matrix sparsest_axes(const Matrix& values, double slack, std::uint64_t seed, Workers& workers);
 
-// Makes white columns as far from Gaussian as possible, by the symmetric fixed-point iteration of
-// Hyvarinen (1999) from a random start.
+// Makes white columns as far from Gaussian as possible, by FastICA's symmetric fixed-point
+// iteration from a random start.
 Matrix independent_axes(const Matrix& white, std::uint64_t seed, Workers& workers);
 
 }  // namespace unmix

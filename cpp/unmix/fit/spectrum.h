@@ -14,7 +14,7 @@ struct Spectrum {
 };
 
 // How many vectors go through each product.
-inline Index block_size(Index count) { return padded(count + 4); }
+inline Index block_size(Index count) { return padded(count + 2); }
 
 // `multiply` maps each row v to v A. Stops at full accuracy or after `most_products`.
 Spectrum leading_eigenpairs(const std::function<Matrix(const Matrix&)>& multiply, Index size,

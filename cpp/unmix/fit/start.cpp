@@ -101,7 +101,8 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
   model.spec.weights = Spec().weights;
   model.spec.sources = Spec().sources;
   start_priors(model);
-  if (is_robust || !sampled.is_complete()) model = climber.climb(model, kRoughTolerance, kRoughSteps).model;
+  if (is_robust || !sampled.is_complete())
+    model = climber.climb(model, kRoughTolerance, kRoughSteps).model;
   model = in_standard_basis(std::move(model), workers);
 
   std::vector<Model> candidates =

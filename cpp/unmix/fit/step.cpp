@@ -49,7 +49,9 @@ Step take_step(Runner& runner, const Survey& survey, Model model, long number, W
   update_priors(sources, columns, model);
   model.rows = sources.count();
   model.source_moments = sources.moments / sources.count();
-  Vector proposal = propose(model, *noise, columns.noise, source_basis);
+  Vector proposal;
+  if (noise->is_robust() || survey.has_errors || source_basis.size() > 0)
+    proposal = propose(model, *noise, columns.noise, source_basis);
   return {std::move(model), bound / cells, 16 * kEpsilon * (100 + signal / cells),
           std::move(proposal)};
 }
@@ -70,7 +72,6 @@ void set_parameters(const Vector& parameters, Model& model) {
   take(log_noise);
   take(model.noise_params);
   take(model.source_params);
-  
 
   const Vector noise =
       log_noise.unaryExpr(&bounded_exp).replicate(model.columns() / log_noise.size(), 1);

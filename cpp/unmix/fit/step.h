@@ -11,7 +11,8 @@ struct Step {
   // and the new weights. It holds whatever parameters the pass was given, so it can vet any jump.
   double objective;
   double rounding;  // how far the objective can be trusted
-  // The parameters after further steps that usually help but may not, as by parameters_of.
+  // The parameters after further steps that usually help but may not, as by parameters_of;
+  // empty if there are none.
   Vector proposal;
 };
 

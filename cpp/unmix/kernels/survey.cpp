@@ -55,16 +55,18 @@ class BlockSurvey {
     for (Index p = 0; p < panels.count(); ++p) {
       const Index width = panels[p].size();
       const Rows sums = Rows(sums_).from(0, panels[p].begin);
-      const ConstRows cells =
-          data_.cells.read(rows, panels[p], {at_least(scratch_, rows.size() * stride), stride});
-      for (Index r = 0; r < rows.size(); ++r) {
-        const double weight = data_.weight(rows.begin + r);
-        if (weight == 0) continue;
-        unsigned present = 0;
-        for (Index c = 0; c < width; c += kLanes)
-          present |= bits(add(sums, c, load_first(cells[r] + c, width - c, kNaN), weight));
-        has_cells_[r] |= present != 0;
-      }
+      const Rows scratch{at_least(scratch_, rows.size() * stride), stride};
+      data_.cells.read_rows(
+          rows, panels[p], scratch, [&](Index r, const double* row, const double* later) {
+            const double weight = data_.weight(rows.begin + r);
+            if (weight == 0) return;
+            unsigned present = 0;
+            for (Index c = 0; c < width; c += kLanes) {
+              __builtin_prefetch(later + c);
+              present |= bits(add(sums, c, load_first(row + c, width - c, kNaN), weight));
+            }
+            has_cells_[r] |= present != 0;
+          });
     }
   }
 

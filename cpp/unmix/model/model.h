@@ -41,7 +41,7 @@ struct Model {
   bool is_seen(Index d) const { return scale[d] < kInfinity; }
 
   // A point estimate's covariance counts for predictive intervals, but not for inference.
-  bool is_point(Index d) const { return spec.weights.is_flat() && !thin[d]; }
+  bool is_point(Index d) const { return !thin[d] && spec.weights.is_flat(); }
   bool has_posterior(Index d) const { return weight_cov->size() > 0 && !is_point(d); }
 
   // E[w[d][j]^2]

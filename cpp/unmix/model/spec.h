@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "unmix/base/types.h"
 
@@ -15,7 +16,7 @@ struct PriorSpec {
   double variance = kNaN;  // of a "gaussian"; NaN to learn it
   Index peaks = 4;         // of a "mixture"
 
-  bool is_flat() const { return kind == "flat"; }
+  bool is_flat() const { return std::string_view(kind) == "flat"; }
   bool is_gaussian() const { return kind == "gaussian" || kind == "ard"; }
   bool is_non_negative() const { return kind == "non_negative"; }
   bool is_fixed() const { return is_gaussian() && !std::isnan(variance); }

@@ -12,17 +12,16 @@ constexpr double kLeastOwnShare = 1e-10;
 
 }  // namespace
 
-
 Covariance::Covariance(const double* params, Index size) {
   Matrix root = Matrix::Zero(size, size), inverse_root = root;  // L D^(1/2) and its inverse
   for (Index i = 0; i < size; ++i) {
-    
     inverse_root(i, i) = 1;
     for (Index j = 0; j < i; ++j) {
       root(i, j) = params[packed_at(i, j)] * root(j, j);
       if (root(i, j) != 0) inverse_root.row(i) -= root(i, j) * inverse_root.row(j);
     }
-    const double variance = std::max(bounded_exp(params[packed_at(i, i)]), kLeastOwnShare * root.row(i).squaredNorm());
+    const double variance =
+        std::max(bounded_exp(params[packed_at(i, i)]), kLeastOwnShare * root.row(i).squaredNorm());
     log_determinant += std::log(variance);
     root(i, i) = std::sqrt(variance);
     inverse_root.row(i) /= root(i, i);
@@ -36,7 +35,6 @@ Vector Covariance::encode(const Matrix& covariance) {
   Matrix rest = covariance;
   Vector params(triangle(size));
   for (Index j = 0; j < size; ++j) {
-    
     const double variance = std::max({rest(j, j), kLeastOwnShare * covariance(j, j), 1e-20});
     params[packed_at(j, j)] = std::log(variance);
     for (Index i = j + 1; i < size; ++i) {
