@@ -127,7 +127,7 @@ def test_column_seen_a_few_times(Model, times_seen):
             values[times_seen:, column]
             for values in (found["filled"], found["std"], found["lower"], found["upper"], truth)
         )
-        # Far from the observed values only where the sources show them to be untypical, and rightly.
+        # Far from the observed values only if the sources rightly show them to be untypical.
         distance = min(rms(filled - np.nanmean(X[:, column])), 2 * rms(filled - hidden))
         assert distance < 2 * truth.std(axis=0).max()
         assert np.median(std) > NOISE

@@ -86,7 +86,7 @@ def cost_of_an_iteration(runner: Runner) -> Table:
     few, many = ITERATION_COUNTS
     table = Table(
         "The cost of one iteration",
-        f"With tol=0, the time of {many} iterations less that of {few}, which leaves out the start.",
+        f"With tol=0, the time of {many} iterations less that of {few}, to leave out the start.",
     )
     for estimator, workload in ITERATION_WORKLOADS.items():
         if not runner.wants(workload):

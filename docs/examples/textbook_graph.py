@@ -23,7 +23,7 @@ coverage = (np.abs(filled - truth) < 1.96 * std)[np.isnan(X)].mean()
 with np.printoptions(precision=2):
     print(f"weights of column 0: {weights.mean[0]} +- {np.sqrt(np.diag(weights.cov[0]))}")
     print(f"sources of row 0: {sources.mean[0]} +- {np.sqrt(np.diag(sources.cov[0]))}")
-print(f"mean of column 0, given the sources: {mean[0]:.2f} +- {mean_std[0]:.2f}")
+print(f"mean of column 0: {mean[0]:.2f} +- {mean_std[0]:.2f}")
 print(f"noise variance: {model.noise_variance_:.3f} (true 0.25)")
 print(f"a gap: {filled[row, column]:.2f} +- {std[row, column]:.2f} (true {truth[row, column]:.2f})")
 print(f"{coverage:.1%} of the hidden values lie within 1.96 standard deviations of their fills")
