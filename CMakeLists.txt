@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(unmix LANGUAGES CXX)
 
-option(UNMIX_PYTHON "Build the Python modules, rather than the C++ library and its example" ${SKBUILD})
+option(UNMIX_PYTHON "Build the Python modules, rather than the C++ library and its example" OFF)
 option(UNMIX_WERROR "Treat warnings as errors" OFF)
 option(UNMIX_UNITY "Compile each variant as a few large files: faster from clean" ON)
 set(UNMIX_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")

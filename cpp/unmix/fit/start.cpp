@@ -53,6 +53,39 @@ void start_from_spectrum(Runner& runner, const Survey& survey, std::uint64_t see
   }
 }
 
+// Which climbs on the sample are worth their time.
+struct Climbs {
+  bool gaussian;  // to find the subspace, where the spectrum is only a rough guide to it
+  bool turned;    // even with one candidate, because they are cheaper than on all the rows
+};
+
+// Turns a Gaussian start to suit the model's priors, and picks the best of the ways to do that.
+Model find_axes(Model model, const Data& sample, const Survey& sampled, Climbs climbs,
+                std::uint64_t seed, Workers& workers) {
+  ThreadRunner runner(sample, workers);
+  Options options;
+  options.max_iterations = std::numeric_limits<int>::max();
+  Climber climber(runner, sampled, options, workers);
+
+  const Spec spec = model.spec;
+  model.spec.weights = Spec().weights;
+  model.spec.sources = Spec().sources;
+  mark_thin_columns(sampled, model);
+  start_priors(model);
+  if (climbs.gaussian) model = climber.climb(model, kRoughTolerance, kRoughSteps).model;
+  model = in_standard_basis(std::move(model), workers);
+
+  const std::vector<Model> candidates =
+      orient(model, spec, sample, !sampled.is_complete(), seed, workers);
+  Climber::Summit best{candidates[0], -kInfinity, 0, false};
+  if (candidates.size() == 1 && !climbs.turned) return best.model;
+  for (const Model& candidate : candidates) {
+    Climber::Summit summit = climber.climb(candidate, kRoughTolerance, kRoughSteps);
+    if (summit.objective > best.objective) best = std::move(summit);
+  }
+  return best.model;
+}
+
 }  // namespace
 
 Index start_rows(const Spec& spec, const Survey& survey) {
@@ -94,29 +127,10 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
     sample.clip({}, {});
     sampled = runner.survey();
   }
-  Options options;
-  options.max_iterations = std::numeric_limits<int>::max();
-  Climber climber(runner, sampled, options, workers);
-  mark_thin_columns(sampled, model);
-  model.spec.weights = Spec().weights;
-  model.spec.sources = Spec().sources;
-  start_priors(model);
-  if (is_robust || !sampled.is_complete())
-    model = climber.climb(model, kRoughTolerance, kRoughSteps).model;
-  model = in_standard_basis(std::move(model), workers);
-
-  std::vector<Model> candidates =
-      orient(model, spec, sample.data(), !sampled.is_complete(), seed, workers);
-  model = candidates[0];
-  if (candidates.size() > 1 || 2 * sampled.rows <= survey.rows) {
-    double best = -kInfinity;
-    for (Model& candidate : candidates) {
-      Climber::Summit summit = climber.climb(std::move(candidate), kRoughTolerance, kRoughSteps);
-      if (!(summit.objective > best)) continue;
-      best = summit.objective;
-      model = std::move(summit.model);
-    }
-  }
+  const bool needs_gaussian_fit = is_robust || !sampled.is_complete();
+  const bool is_part = 2 * sampled.rows <= survey.rows;
+  model = find_axes(std::move(model), sample.data(), sampled, {needs_gaussian_fit, is_part}, seed,
+                    workers);
   mark_thin_columns(survey, model);
   return model;
 }
