@@ -17,7 +17,7 @@ from unmix import priors
 from unmix._native import core
 from unmix._predictions import Predictions, predictive_noise
 from unmix._presentation import Presentation, Solution, as_sources, unbiased
-from unmix._rank import resolve_rank
+from unmix._rank import check_rank, resolve_rank
 from unmix._rows import State, rows_of
 from unmix._table import Table, check_columns, read_table
 from unmix._validation import (
@@ -124,9 +124,10 @@ class Fitter(BaseEstimator):
 
         survey = diagnostics.survey_of(table, rows)
         previous = self._previous_model(table, spec)
-        spec["components"] = resolve_rank(
-            self.n_components_ if previous else self.n_components, rows, survey, spec, seed
-        )
+        if previous:
+            spec["components"] = check_rank(self.n_components_, survey)
+        else:
+            spec["components"] = resolve_rank(self.n_components, rows, survey, spec, seed)
         with self._progress() as on_step:
             limits = self._tolerance(), int(self.max_iter)
             fit = core.fit(

@@ -30,16 +30,10 @@ def resolve_rank(n_components: Any, rows: Rows, survey: State, spec: State, seed
     """Return the number of components to fit. A share of variance is taken only for PPCA."""
     limit = _limit(survey)
     if is_integer(n_components):
-        if not 1 <= n_components <= limit:
-            raise ValueError(
-                f"n_components={n_components} must be from 1 to min(n_samples - 1, n_features) = "
-                f"{limit}, as X has {survey['rows']:g} rows and "
-                f"{np.count_nonzero(survey['count'])} columns with observed cells."
-            )
-        if spec["sources"]["kind"] != "mixture":
-            return int(n_components)
-        # Without noise, a source beyond the rank would have no density to learn.
-        rank = _rank_up_to(int(n_components), rows, survey, spec, seed)
+        rank = check_rank(n_components, survey)
+        if spec["sources"]["kind"] == "mixture":
+            # Without noise, a source beyond the rank would have no density to learn.
+            rank = _rank_up_to(rank, rows, survey, spec, seed)
         if rank < n_components:
             warn(f"X has rank {rank}, so that many sources are fitted, not {n_components}.")
         return rank
@@ -65,6 +59,18 @@ def resolve_rank(n_components: Any, rows: Rows, survey: State, spec: State, seed
         "Set n_components to choose the number yourself."
     )
     return 1
+
+
+def check_rank(n_components: int, survey: State) -> int:
+    """Return a number of components, if the shape of the data allows it."""
+    limit = _limit(survey)
+    if not 1 <= n_components <= limit:
+        raise ValueError(
+            f"n_components={n_components} must be from 1 to min(n_samples - 1, n_features) = "
+            f"{limit}, as X has {survey['rows']:g} rows and "
+            f"{np.count_nonzero(survey['count'])} columns with observed cells."
+        )
+    return int(n_components)
 
 
 def _limit(survey: State) -> int:

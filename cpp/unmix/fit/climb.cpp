@@ -19,6 +19,14 @@ Vector towards_proposal(const Step& step, double share) {
   return parameters;
 }
 
+// The gain, where it can be believed. Rounding may hide it, and a jump that overshoots gains little
+// though there is more to come; in both cases the length of the next step shows what is left.
+double progress(double gain, double rounding, double squared_length, Stride stride) {
+  if (std::abs(gain) <= rounding) return std::min(rounding, squared_length);
+  return stride == kExtrapolated && gain > 0 ? std::clamp(squared_length / 2, gain, 30 * gain)
+                                             : gain;
+}
+
 // A small gain proves little when gains shrink slowly, so the rest of their series is estimated:
 // from the last gain early on, and from the last few together once jumps have made them uneven.
 // Gains may be negative where the objective is an approximation.
@@ -29,7 +37,9 @@ bool has_converged(const std::vector<double>& gains, double tolerance) {
   if (gains.size() < 2) return false;
   const double before = std::accumulate(gains.end() - 2 * window, gains.end() - window, 0.0);
   const double ratio = std::min(std::abs(recent / before), 0.95);
-  const double allowed = ratio < 0.003 ? 10 * tolerance : tolerance;  // gains are collapsing
+  // Gains that collapse from the outset, before any jump, leave even less than the last one
+  // suggests.
+  const double allowed = gains.size() == 2 && ratio < 0.003 ? 10 * tolerance : tolerance;
   return std::abs(recent) < allowed && std::abs(recent) * ratio < tolerance * (1 - ratio);
 }
 
@@ -80,9 +90,7 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
         before_a_fall = {std::move(last.model), last.objective, last.rounding, false};
 
       anderson.add(start, towards_proposal(step, 1));
-      // Where rounding hides the gain, the length of the step still shows it.
-      const bool is_hidden = std::abs(gain) <= step.rounding;
-      gains.push_back(is_hidden ? std::min(step.rounding, anderson.residual_size()) : gain);
+      gains.push_back(progress(gain, step.rounding, anderson.residual_size(), stride));
       converged = has_converged(gains, tolerance);
       last = std::move(step);
       break;

@@ -1,8 +1,7 @@
 #include "unmix/fit/frame.h"
 
 #include "unmix/base/linalg.h"
-#include "unmix/noise/noise.h"
-#include "unmix/priors/gaussian.h"
+#include "unmix/fit/prior_update.h"
 
 namespace unmix {
 namespace {
@@ -148,16 +147,7 @@ void start_priors(const Matrix& sources, Model& model) {
     if (model.is_seen(d)) seen.push_back(d);
   model.weight_params = prior->start(model.weights(seen, Eigen::seqN(0, k)));
   model.source_params = source_prior(model)->start(sources);
-
-  // One fixed variance only sets the scale of the latent space; two fix their product.
-  const Spec& spec = model.spec;
-  if (!spec.fixes_both_variances()) return;
-  const auto isotropic = [&](double variance) {
-    return GaussianPrior::encode(Vector::Zero(k), variance * Matrix::Identity(k, k));
-  };
-  model.source_params = isotropic(1);
-  model.weight_params =
-      isotropic(spec.weights.variance * spec.sources.variance / (model.unit * model.unit));
+  tie_weight_prior(model);
 }
 
 void start_priors(Model& model) { start_priors(Matrix::Ones(1, model.components()), model); }
@@ -188,6 +178,7 @@ Model in_frame(Model fitted, const Model& blank) {
   model.weight_params =
       weight_prior(fitted)->in_basis(growth * Matrix::Identity(k, k), Vector::Zero(k));
   model.source_moments = std::move(fitted.source_moments);
+  tie_weight_prior(model);
   return model;
 }
 

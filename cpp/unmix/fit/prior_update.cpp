@@ -58,7 +58,17 @@ void update_priors(const PriorSums& sources, const ColumnUpdate& columns, Model&
                            columns.prior.moments.topLeftCorner(k, k) / weight_variance,
                            columns.prior.count() - sources.count());
   model.source_params = GaussianPrior::encode(mean, spec.sources.variance * h);
-  model.weight_params = GaussianPrior::encode(Vector::Zero(k), weight_variance * inverse(h));
+  tie_weight_prior(model);
+}
+
+void tie_weight_prior(Model& model) {
+  const Spec& spec = model.spec;
+  if (!spec.fixes_both_variances()) return;
+  const Index k = model.components();
+  const GaussianPrior sources(k, model.source_params, {});
+  const double product = spec.weights.variance * spec.sources.variance / (model.unit * model.unit);
+  model.weight_params = GaussianPrior::encode(
+      Vector::Zero(k), product * unpack_triangle(sources.covariance().precision.data(), k));
 }
 
 }  // namespace unmix

@@ -72,6 +72,7 @@ void set_parameters(const Vector& parameters, Model& model) {
   take(log_noise);
   take(model.noise_params);
   take(model.source_params);
+  tie_weight_prior(model);
 
   const Vector noise =
       log_noise.unaryExpr(&bounded_exp).replicate(model.columns() / log_noise.size(), 1);

@@ -18,7 +18,11 @@ class NonNegative:
         hazard = np.sqrt(2 / np.pi) / erfcx(cut / np.sqrt(2))
         log_normaliser = np.log(self.rate * width * np.sqrt(2 * np.pi)) + cut**2 / 2
         log_normaliser += log_ndtr(-cut)
-        return width * (hazard - cut), (1 - hazard * (hazard - cut)) / p, log_normaliser, None
+        # Deep in the tail hazard - cut is all rounding, so its asymptotic series takes over.
+        t = np.maximum(cut, 50)
+        mean = np.where(cut > 50, 1 / t - 2 / t**3 + 10 / t**5 - 74 / t**7, hazard - cut)
+        variance = np.where(cut > 50, 1 / t**2 - 6 / t**4 + 50 / t**6, 1 - hazard * mean)
+        return width * mean, variance / p, log_normaliser, None
 
     def posterior(self, P, h, start=None):
         return mean_field(self.marginal, P, h, start)
