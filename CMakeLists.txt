@@ -30,7 +30,7 @@ file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 function(unmix_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${UNMIX_WERROR}>:-Werror>
     # GCC reports its own AVX-512 headers and Eigen's loops over small buffers.
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized;-Wno-ignored-attributes>")
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized;-Wno-ignored-attributes;-Wno-psabi>")
 endfunction()
 
 # The whole core is compiled once for each instruction set. Linking two of them into one binary

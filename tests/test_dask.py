@@ -352,7 +352,7 @@ def test_parameters_go_out_once_and_only_sums_come_back(client, monkeypatch):
 
 
 def test_blocks_from_a_file_run_on_the_workers_that_are_asked_for(client, tmp_path):
-    stored = zarr.create_array(tmp_path / "X.zarr", data=X, chunks=(50, 12))
+    stored = zarr.array(X, store=tmp_path / "X.zarr", chunks=(50, 12))
     blocks = rows_of(read_table(da.from_array(stored, stored.chunks)), None, None, 1).blocks
     workers = sorted(client.nthreads())
     for homes in np.repeat(workers, 3), np.repeat(workers[::-1], 3):
@@ -364,7 +364,7 @@ def test_blocks_from_a_file_run_on_the_workers_that_are_asked_for(client, tmp_pa
 
 
 def test_zarr(on_each_scheduler, tmp_path):
-    stored = zarr.create_array(tmp_path / "X.zarr", data=X, chunks=(50, 12))
+    stored = zarr.array(X, store=tmp_path / "X.zarr", chunks=(50, 12))
     model = RobustPCA(RANK).fit(da.from_array(stored, stored.chunks))
     assert_same_fit(model, RobustPCA(RANK).fit(X), route_tolerance(model))
 
@@ -399,7 +399,7 @@ def out(request, tmp_path):
             yield file.create_dataset("out", X.shape, float)
     else:
         store = path if request.param == "zarr" else {}
-        yield zarr.create_array(store, shape=X.shape, chunks=(70, 5), dtype=float)
+        yield zarr.open_array(store, shape=X.shape, chunks=(70, 5), dtype=float)
 
 
 def test_out(out, on_each_scheduler):
