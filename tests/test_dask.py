@@ -399,7 +399,7 @@ def out(request, tmp_path):
             yield file.create_dataset("out", X.shape, float)
     else:
         store = path if request.param == "zarr" else {}
-        yield zarr.open_array(store, shape=X.shape, chunks=(70, 5), dtype=float)
+        yield zarr.open_array(store, mode="w", shape=X.shape, chunks=(70, 5), dtype=float)
 
 
 def test_out(out, on_each_scheduler):

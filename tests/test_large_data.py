@@ -107,7 +107,9 @@ def new_file_array(request, tmp_path):
     if request.param == "memmap":
         yield lambda shape: np.memmap(path, float, "w+", shape=shape)
     elif request.param == "zarr":
-        yield lambda shape: zarr.open_array(path, shape=shape, chunks=(70, 5), dtype=float)
+        yield lambda shape: zarr.open_array(
+            path, mode="w", shape=shape, chunks=(70, 5), dtype=float
+        )
     else:
         with h5py.File(path, "w") as file:
             yield lambda shape: file.create_dataset("out", shape, float)
