@@ -1,4 +1,4 @@
-// The Python module of one variant. python/unmix/_native.py describes what it offers.
+// The Python module of one variant. python/unmix/_native.py chooses which to import.
 #include <pybind11/stl.h>
 
 #include "bindings/arrays.h"
@@ -199,7 +199,6 @@ PYBIND11_MODULE(UNMIX_MODULE, m) {
   m.attr("LARGEST_CELL") = kLargestCell;
   m.attr("COMPILER") = UNMIX_COMPILER;
   m.attr("EIGEN_VERSION") = EIGEN_VERSION_STRING;
-  m.attr("LANES") = kLanes;
 }
 
 }  // namespace unmix::bindings

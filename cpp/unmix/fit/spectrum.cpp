@@ -29,7 +29,7 @@ Spectrum leading_eigenpairs(const std::function<Matrix(const Matrix&)>& multiply
                             Index count, int most_products, std::uint64_t seed) {
   const Index block = block_size(count), capacity = std::min(most_products, 5) * block;
   if (size <= 5 * block)
-    return {leading(symmetric_eigenpairs(multiply(Matrix::Identity(size, size))), count), 1, true};
+    return {leading(symmetric_eigenpairs(multiply(Matrix::Identity(size, size))), count), true};
 
   Matrix basis(capacity, size), images(capacity, size), projected(capacity, capacity);
   Matrix fresh = new_directions(random_matrix(block, size, seed), basis.topRows(0));
@@ -44,14 +44,13 @@ Spectrum leading_eigenpairs(const std::function<Matrix(const Matrix&)>& multiply
     const Eigenpairs ritz = symmetric_eigenpairs(projected.topLeftCorner(used, used));
     const Matrix vectors = times(ritz.vectors.topRows(block), basis.topRows(used));
     const Eigenpairs best = leading({ritz.values, vectors}, count);
-    if (products == most_products) return {best, int(products), false};
+    if (products == most_products) return {best, false};
 
     const Matrix residuals = times(ritz.vectors.topRows(block), images.topRows(used)) -
                              ritz.values.head(block).asDiagonal() * vectors;
     const Eigen::ArrayXd allowed =
         1e-10 * best.values.array().abs() + 1e-14 * std::abs(best.values[0]);
-    if ((residuals.topRows(count).rowwise().norm().array() <= allowed).all())
-      return {best, int(products), true};
+    if ((residuals.topRows(count).rowwise().norm().array() <= allowed).all()) return {best, true};
 
     if (used + block > capacity) {
       const Index kept = capacity - 2 * block;
@@ -61,7 +60,7 @@ Spectrum leading_eigenpairs(const std::function<Matrix(const Matrix&)>& multiply
       used = kept;
     }
     fresh = new_directions(residuals, basis.topRows(used));
-    if (fresh.rows() == 0) return {best, int(products), true};
+    if (fresh.rows() == 0) return {best, true};
   }
 }
 

@@ -9,7 +9,6 @@ namespace unmix {
 
 struct Spectrum {
   Eigenpairs pairs;
-  int products;
   bool converged;
 };
 
