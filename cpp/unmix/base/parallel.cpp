@@ -115,4 +115,11 @@ void Workers::for_each_merged(Index count, const std::function<void(Index, int)>
   });
 }
 
+Vector Workers::sum(Partition pieces, const std::function<Vector(Range)>& part) {
+  std::vector<Vector> parts(pieces.count());
+  for_each(pieces.count(), [&](Index p, int) { parts[p] = part(pieces[p]); });
+  for (Index p = 1; p < pieces.count(); ++p) parts[0] += parts[p];
+  return std::move(parts[0]);
+}
+
 }  // namespace unmix

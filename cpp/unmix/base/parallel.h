@@ -32,6 +32,9 @@ class Workers {
   void for_each_merged(Index count, const std::function<void(Index, int)>& compute,
                        const std::function<void(int)>& merge);
 
+  // The sum of part(range) over the pieces, with the same bits at any thread count.
+  Vector sum(Partition pieces, const std::function<Vector(Range)>& part);
+
   // Long tasks call this often, so that an interrupt or another task's failure ends them.
   void checkpoint(int thread);
 

@@ -3,14 +3,14 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "unmix/fit/anderson.h"
+#include "unmix/fit/jumps.h"
 
 namespace unmix {
 namespace {
 
 // The ways to go on from a step, boldest first. All but plain EM must be confirmed by the
 // objective.
-enum Stride { kExtrapolated, kProposed, kShortened, kPlain };
+enum Stride { kJump, kProposed, kShortened, kPlain };
 constexpr double kShares[] = {kNaN, 1, 0.3, 0};  // of the way to the step's proposal
 
 Vector towards_proposal(const Step& step, double share) {
@@ -23,8 +23,7 @@ Vector towards_proposal(const Step& step, double share) {
 // though there is more to come; in both cases the length of the next step shows what is left.
 double progress(double gain, double rounding, double squared_length, Stride stride) {
   if (std::abs(gain) <= rounding) return std::min(rounding, squared_length);
-  return stride == kExtrapolated && gain > 0 ? std::clamp(squared_length / 2, gain, 30 * gain)
-                                             : gain;
+  return stride == kJump && gain > 0 ? std::clamp(squared_length / 2, gain, 30 * gain) : gain;
 }
 
 // A small gain proves little when gains shrink slowly, so the rest of their series is estimated:
@@ -63,34 +62,35 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
 
   Step last = step_from(std::move(model));
   if (!std::isfinite(last.objective)) throw std::runtime_error("The objective is not finite.");
-  Anderson anderson(parameter_scales(last.model, survey_), workers_);
+  // Under other priors a step is a few sweeps over the components, not a gradient.
+  Jumps jumps(last.model.spec.rotates_freely() ? Jumps::Method::kBfgs : Jumps::Method::kAnderson,
+              parameter_scales(last.model, survey_), workers_);
   std::vector<double> gains;
   // Even plain EM can fall where rows lag behind or the objective is an approximation.
   Summit before_a_fall{{}, -kInfinity, 0, false};
   bool converged = false, is_finite = true;
 
   while (!converged && is_finite && may_step() && last.objective <= enough) {
-    for (const Stride stride : {kExtrapolated, kProposed, kShortened, kPlain}) {
+    for (const Stride stride : {kJump, kJump, kProposed, kShortened, kPlain}) {
       if (!may_step()) break;
       const bool is_plain = stride == kPlain;
-      if (stride == kExtrapolated ? !anderson.is_ready() : !is_plain && last.proposal.size() == 0)
-        continue;
-      const Vector start = stride == kExtrapolated ? anderson.extrapolate()
-                                                   : towards_proposal(last, kShares[stride]);
+      if (stride == kJump ? !jumps.is_ready() : !is_plain && last.proposal.size() == 0) continue;
+      const Vector start = stride == kJump ? jumps.next() : towards_proposal(last, kShares[stride]);
       Model next = last.model;
       set_parameters(start, next);
       Step step = step_from(std::move(next));
       const double gain = step.objective - last.objective;
       is_finite = std::isfinite(gain);
       if (!is_finite || (gain < -step.rounding && !is_plain)) {
-        anderson.forget();
+        stride == kJump&& is_finite ? jumps.refuse(start, towards_proposal(step, 1))
+                                    : jumps.forget();
         continue;
       }
       if (gain < -step.rounding && last.objective > before_a_fall.objective)
         before_a_fall = {std::move(last.model), last.objective, last.rounding, false};
 
-      anderson.add(start, towards_proposal(step, 1));
-      gains.push_back(progress(gain, step.rounding, anderson.residual_size(), stride));
+      jumps.accept(start, towards_proposal(step, 1));
+      gains.push_back(progress(gain, step.rounding, jumps.residual_size(), stride));
       converged = has_converged(gains, tolerance);
       last = std::move(step);
       break;

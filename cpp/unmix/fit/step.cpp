@@ -83,12 +83,12 @@ void set_parameters(const Vector& parameters, Model& model) {
 Vector parameter_scales(const Model& model, const Survey& survey) {
   // Little noise does not make the weights much better known, as the sources move with them.
   constexpr double kLeastNoise = 0.01;
-  const Vector share = survey.count / survey.count.sum();
+  const Vector share = (survey.count / survey.count.sum()).cwiseMax(1e-100);
   const Vector weights = share.array() / model.noise_variance.array().max(kLeastNoise);
   const Vector noise = model.spec.noise.per_signal ? Vector(share / 2) : Vector::Constant(1, 0.5);
   return join(weights.replicate(1, model.weights.cols()), noise,
               Vector::Constant(model.noise_params.size(), 0.1),
-              Vector::Constant(model.source_params.size(), 0.1 * survey.rows / survey.count.sum()))
+              Vector::Constant(model.source_params.size(), survey.rows / survey.count.sum()))
       .cwiseSqrt();
 }
 

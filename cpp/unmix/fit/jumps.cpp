@@ -1,0 +1,134 @@
+#include "unmix/fit/jumps.h"
+
+#include "unmix/base/linalg.h"
+
+namespace unmix {
+namespace {
+
+constexpr double kLeastCurvature = 1e-6;  // where a plain step assumes 1
+constexpr double kLongestStretch = 10;
+constexpr double kReach = 4, kReachAfterRefusal = 0.9;  // times the length of the last move
+
+auto entries(Range range) { return Eigen::seqN(range.begin, range.size()); }
+
+}  // namespace
+
+Jumps::Jumps(Method method, Vector scales, Workers& workers)
+    : method_(method),
+      scales_(std::move(scales)),
+      workers_(workers),
+      pieces_(Partition::even({0, scales_.size()}, 4096)),
+      x_(scales_.size()),
+      residual_(scales_.size()),
+      moves_(kDepth, scales_.size()),
+      drops_(kDepth, scales_.size()) {}
+
+void Jumps::refuse(const Vector& x, const Vector& g) {
+  if (was_refused_ || method_ == Method::kAnderson) return forget();
+  learn(x, g, false);
+}
+
+void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
+  was_refused_ = !is_accepted;
+  const bool has_moved = ++count_ > 0;
+  const Index newest = has_moved ? slot(depth() - 1) : 0;
+  const Vector sizes = workers_.sum(pieces_, [&](Range range) {
+    const auto piece = entries(range);
+    auto move = moves_(newest, piece), drop = drops_(newest, piece);
+    const Vector residual = scales_(piece).cwiseProduct(g(piece) - x(piece));
+    if (has_moved) {
+      move = scales_(piece).cwiseProduct(x(piece) - x_(piece));
+      drop = residual_(piece) - residual;
+    }
+    if (is_accepted) {
+      x_(piece) = x(piece);
+      residual_(piece) = residual;
+    }
+    return Eigen::Vector3d(residual_(piece).squaredNorm(), has_moved ? move.squaredNorm() : 0,
+                           has_moved ? move.dot(drop) : 0);
+  });
+  residual_size_ = sizes[0];
+  move_size_ = sizes[1];
+  if (!(move_size_ > 0)) return forget();
+
+  // BFGS needs positive curvature. Turning its sign round makes jumps lead away from a saddle.
+  const double curvature = sizes[2] / move_size_;
+  const double lacking = std::max(std::abs(curvature), kLeastCurvature) - curvature;
+  const Index n = depth();
+  const Vector products = workers_.sum(pieces_, [&](Range range) {
+    const auto piece = entries(range);
+    auto drop = drops_(newest, piece);
+    if (method_ == Method::kBfgs && lacking > 0) drop += lacking * moves_(newest, piece);
+    Vector parts(4 * n);
+    for (Index i = 0; i < n; ++i) {
+      parts[i] = moves_(i, piece).dot(drop);
+      parts[n + i] = moves_(i, piece).dot(residual_(piece));
+      parts[2 * n + i] = drops_(i, piece).dot(drop);
+      parts[3 * n + i] = drops_(i, piece).dot(residual_(piece));
+    }
+    return parts;
+  });
+  move_by_drop_.col(newest).head(n) = products.head(n);
+  move_by_residual_ = products.segment(n, n);
+  drop_by_drop_.row(newest).head(n) = drop_by_drop_.col(newest).head(n) =
+      products.segment(2 * n, n);
+  drop_by_residual_ = products.tail(n);
+}
+
+// The two loops of L-BFGS, on inner products alone. With U the upper triangle of S Y' in order of
+// age and D its diagonal, they solve  U a = S r  and  U' b = D a - c Y (r - Y' a).  The stretch c
+// is the inverse of the curvature along the last move.
+Jumps::Amounts Jumps::bfgs() const {
+  const Index n = depth(), newest = slot(n - 1);
+  const double c = std::clamp(move_by_drop_(newest, newest) / drop_by_drop_(newest, newest), 1.0,
+                              kLongestStretch);
+  const auto upper = [&](Index i, Index j) { return move_by_drop_(slot(i), slot(j)); };
+  Vector a(n), b(n);
+  for (Index i = n; i-- > 0;) {
+    double rest = move_by_residual_[slot(i)];
+    for (Index j = i + 1; j < n; ++j) rest -= upper(i, j) * a[slot(j)];
+    a[slot(i)] = rest / upper(i, i);
+  }
+  const Vector unexplained = drop_by_residual_ - drop_by_drop_.topLeftCorner(n, n).lazyProduct(a);
+  for (Index i = 0; i < n; ++i) {
+    double rest = c * unexplained[slot(i)];
+    for (Index j = 0; j < i; ++j) rest += upper(j, i) * b[slot(j)];
+    b[slot(i)] = a[slot(i)] - rest / upper(i, i);
+  }
+  return {a, b, c, (was_refused_ ? kReachAfterRefusal : kReach) * std::sqrt(move_size_)};
+}
+
+// Anderson mixing: a = b makes r - Y' a as short as it can be.
+Jumps::Amounts Jumps::anderson() const {
+  Matrix normal = drop_by_drop_.topLeftCorner(depth(), depth());
+  normal.diagonal() = normal.diagonal().array() * (1 + 1e-8) + 1e-100;  // may be nearly singular
+  Vector a = inverse(normal).lazyProduct(drop_by_residual_);
+  // The method heads for any fixed point. One that lies behind x is a saddle, so go the other way.
+  if (residual_size_ + a.dot(move_by_residual_ - drop_by_residual_) < 0) a = -a;
+  return {a, a, 1, kInfinity};
+}
+
+Vector Jumps::next() const {
+  Amounts amounts = method_ == Method::kBfgs ? bfgs() : anderson();
+  if (!amounts.of_moves.allFinite()) amounts = {{}, {}, 1, kInfinity};
+  Vector result(x_.size());
+  const Vector size = workers_.sum(pieces_, [&](Range range) {
+    const auto piece = entries(range);
+    result(piece) = amounts.stretch * residual_(piece);
+    for (Index i = 0; i < amounts.of_moves.size(); ++i)
+      result(piece) += amounts.of_moves[i] * moves_(i, piece) -
+                       amounts.stretch * amounts.of_drops[i] * drops_(i, piece);
+    return Vector::Constant(1, result(piece).squaredNorm());
+  });
+  const double share = std::min(1.0, amounts.longest / std::sqrt(size[0]));
+  workers_.for_each(pieces_.count(), [&](Index p, int) {
+    const auto piece = entries(pieces_[p]);
+    // Parameters are of order one, or logarithms. Far beyond that even the objective is garbage.
+    const auto limit = (0.2 * x_(piece).cwiseAbs()).cwiseMax(2);
+    const auto change = share * result(piece).cwiseQuotient(scales_(piece));
+    result(piece) = x_(piece) + change.cwiseMin(limit).cwiseMax(-limit);
+  });
+  return result;
+}
+
+}  // namespace unmix

@@ -1,0 +1,70 @@
+// Jumps ahead of an iteration x -> g(x), from what its recent steps say about the curvature.
+//
+// Each move s of the parameters causes a drop y in the residual r = g - x. With the last few as the
+// rows of S and Y, both methods here jump by
+//
+//   S' b + c (r - Y' a):
+//
+// along the moves for the part of r that the drops explain, and c plain steps for the rest.
+#pragma once
+
+#include "unmix/base/parallel.h"
+
+namespace unmix {
+
+class Jumps {
+ public:
+  enum class Method {
+    kBfgs,      // if r is about the objective's gradient, as it is for exact EM
+    kAnderson,  // for any iteration, but slower and drawn to saddles
+  };
+
+  // Parameters are measured after multiplying them by `scales`.
+  Jumps(Method method, Vector scales, Workers& workers);
+
+  // Learns from a step x -> g, and jumps from x from now on.
+  void accept(const Vector& x, const Vector& g) { learn(x, g, true); }
+
+  // The objective fell at x. The next jump is shorter; after that one fails too there is none.
+  void refuse(const Vector& x, const Vector& g);
+
+  // Keeps only the last accepted step.
+  void forget() { count_ = std::min<Index>(count_, 0); }
+
+  // The squared length of that step.
+  double residual_size() const { return residual_size_; }
+
+  bool is_ready() const { return count_ > 0; }
+  Vector next() const;
+
+ private:
+  static constexpr Index kDepth = 8;
+
+  struct Amounts {
+    Vector of_drops, of_moves;  // a and b, by slot
+    double stretch;             // c
+    double longest;             // the jump is cut to this length
+  };
+  Amounts bfgs() const;
+  Amounts anderson() const;
+  void learn(const Vector& x, const Vector& g, bool is_accepted);
+
+  // Where move i is kept, counting from the oldest; the newest replaces it.
+  Index depth() const { return std::min(count_, kDepth); }
+  Index slot(Index i) const { return (count_ - depth() + i) % kDepth; }
+
+  const Method method_;
+  const Vector scales_;
+  Workers& workers_;
+  const Partition pieces_;  // of the parameters, for the threads
+  Vector x_, residual_;
+  double residual_size_ = 0, move_size_ = 0;  // squared
+  bool was_refused_ = false;
+
+  Index count_ = -1;
+  Matrix moves_, drops_;
+  Matrix move_by_drop_{kDepth, kDepth}, drop_by_drop_{kDepth, kDepth};
+  Vector move_by_residual_, drop_by_residual_;
+};
+
+}  // namespace unmix
