@@ -10,7 +10,7 @@ namespace {
 // Accumulators must stay in registers: AVX-512 has 32, the narrower x86 sets 16.
 constexpr int kBlockRows = kLanes == 8 ? 8 : 4;
 constexpr int kBlockVecs = 3;
-constexpr int kListVecs = 9;
+constexpr int kSelectedVecs = 9;  // and so many of 64 rows about fill the nearest cache
 
 // Calls f with `n`, between 1 and Most, as a compile-time constant.
 template <int Most, class F>
@@ -59,19 +59,28 @@ void product(ConstRows a, ConstRows b, Index count, Index depth, Index width, Ro
 }
 
 template <int NVecs>
-void listed_strip(const Lists& lists, ConstRows table, const double* total, Rows out) {
-  for (Index i = 0; i < lists.count; ++i) {
-    if (lists.sizes[i] == Lists::kSkipped) continue;
-    const std::uint16_t* entries = lists.entries + i * lists.stride;
-    Vec sums[NVecs];
-    for (int v = 0; v < NVecs; ++v) sums[v] = 0.0;
-    for (Index e = 0, size = lists.sizes[i]; e < size; ++e) {
-      const double* row = table[entries[e]];
-      for (int v = 0; v < NVecs; ++v) sums[v] += Vec::load(row + v * kLanes);
-    }
+void sum_selected(Selection selection, ConstRows table, Vec (&sums)[NVecs]) {
+  for (int v = 0; v < NVecs; ++v) sums[v] = 0.0;
+  for (; selection; selection &= selection - 1) {
+    const double* row = table[__builtin_ctzll(selection)];
+    for (int v = 0; v < NVecs; ++v) sums[v] += Vec::load(row + v * kLanes);
+  }
+}
+
+// `whole` is the rows to subtract from, if any.
+template <int NVecs>
+void selected_strip(const Selection* selections, Index count, Selection whole, ConstRows table,
+                    Rows out) {
+  Vec total[NVecs], sums[NVecs];
+  sum_selected(whole, table, total);
+  const Index most = whole ? size_of(whole) / 2 : kSelectable;
+  for (Index i = 0; i < count; ++i) {
+    if (!selections[i]) continue;
+    const bool subtracts = size_of(selections[i]) > most;
+    sum_selected(subtracts ? whole ^ selections[i] : selections[i], table, sums);
+    if (subtracts)
+      for (int v = 0; v < NVecs; ++v) sums[v] = total[v] - sums[v];
     double* target = out[i];
-    if (total)
-      for (int v = 0; v < NVecs; ++v) sums[v] = Vec::load(total + v * kLanes) - sums[v];
     for (int v = 0; v < NVecs; ++v)
       (Vec::load(target + v * kLanes) + sums[v]).store(target + v * kLanes);
   }
@@ -88,13 +97,22 @@ void add_transposed_product(ConstRows a, ConstRows b, Index count, Index depth, 
   product<true>(a, b, count, depth, width, out);
 }
 
-void add_listed(const Lists& lists, ConstRows table, const double* total, Index width, Rows out) {
-  const Partition strips = Partition::even({0, ceil_div(width, kLanes)}, kListVecs);
+void add_selected(const Selection* selections, Index count, ConstRows table, bool may_subtract,
+                  Index width, Rows out) {
+  // Rows that nothing selects, as in an outage, are left out of the total and so cost nothing.
+  Selection any = 0;
+  Index largest = 0;
+  for (Index i = 0; i < count; ++i) {
+    any |= selections[i];
+    largest = std::max(largest, size_of(selections[i]));
+  }
+  const Selection whole = may_subtract && largest > size_of(any) / 2 ? any : 0;
+  const Partition strips = Partition::even({0, ceil_div(width, kLanes)}, kSelectedVecs);
   for (Index s = 0; s < strips.count(); ++s) {
     const Index column = strips[s].begin * kLanes;
-    with_constant<kListVecs>(strips[s].size(), [&](auto vecs) {
-      listed_strip<decltype(vecs)::value>(lists, table.from(0, column),
-                                          total ? total + column : nullptr, out.from(0, column));
+    with_constant<kSelectedVecs>(strips[s].size(), [&](auto vecs) {
+      selected_strip<decltype(vecs)::value>(selections, count, whole, table.from(0, column),
+                                            out.from(0, column));
     });
   }
 }

@@ -16,18 +16,15 @@ void add_product(ConstRows a, ConstRows b, Index count, Index depth, Index width
 void add_transposed_product(ConstRows a, ConstRows b, Index count, Index depth, Index width,
                             Rows out);
 
-// `count` lists of row numbers, `stride` apart.
-struct Lists {
-  static constexpr std::int32_t kSkipped = -1;  // as a size: add nothing, not even the total
+// A set of up to 64 rows of a table: bit j stands for row j.
+using Selection = std::uint64_t;
+inline constexpr Index kSelectable = 64;
 
-  const std::uint16_t* entries;
-  const std::int32_t* sizes;
-  Index count;
-  Index stride;
-};
+inline Index size_of(Selection selection) { return __builtin_popcountll(selection); }
 
-// out[i] += the sum of the table's rows in list i; or, given the `total` of all its rows, the sum
-// of those that are not in the list.
-void add_listed(const Lists& lists, ConstRows table, const double* total, Index width, Rows out);
+// out[i] += the sum of the table's rows in selections[i], for i below `count`. If it
+// `may_subtract`, a selection of most rows is found as their total less the others.
+void add_selected(const Selection* selections, Index count, ConstRows table, bool may_subtract,
+                  Index width, Rows out);
 
 }  // namespace unmix

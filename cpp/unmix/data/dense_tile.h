@@ -18,9 +18,8 @@ class DenseTile final : public Tile {
   void load_error_variances(const Source& errors, double* cells) override;
   void add_to_rows(const double* cells, ConstRows table, Index width, Rows out) const override;
   void add_to_columns(const double* cells, ConstRows table, Index width, Rows out) const override;
-  void add_observed_to_rows(ConstRows table, const double* total, Index width, Rows out) override;
-  void add_observed_to_columns(ConstRows table, const double* total, Index width,
-                               Rows out) override;
+  void add_observed_to_rows(ConstRows table, bool may_subtract, Index width, Rows out) override;
+  void add_observed_to_columns(ConstRows table, bool may_subtract, Index width, Rows out) override;
   void products(ConstRows table, const Factors& factors, Index depth, double* cells) const override;
   void sum_rows(const double* cells, double* out) const override;
   void sum_row_logs(const double* cells, double* out) const override;
@@ -30,21 +29,13 @@ class DenseTile final : public Tile {
   void read() override;
   Vec standardize(Index r, const double* row, const double* later);
 
-  enum class Listing { kNothing, kGaps, kObserved };
-
-  // Lists each row's gaps if they are the minority and may be subtracted, else its observed cells.
-  // Columns that are absent from the whole tile, as in an outage, are in neither list.
-  Lists list_by_row(bool may_subtract);
+  // The observed columns of each row, among the `word`th 64 of the panel.
+  Selection* observed_bits(Index word) { return &observed_bits_[word * kSelectable]; }
 
   Index stride_ = 0;
-  Index groups_ = 0;  // of kPad columns: one byte of bits
-  bool gaps_are_fewer_ = false;
   bool observed_is_current_ = false;
-  Listing listing_ = Listing::kNothing;
-  std::vector<std::uint8_t> observed_bits_;               // for each row
-  std::vector<std::uint8_t> active_bits_, present_bits_;  // not ignored; observed in some row
-  std::vector<std::uint16_t> row_entries_, column_entries_;
-  std::vector<std::int32_t> row_sizes_, column_sizes_;
+  std::vector<Selection> active_bits_;  // the columns that are not ignored
+  std::vector<Selection> observed_bits_, transposed_bits_;
 };
 
 }  // namespace unmix

@@ -14,10 +14,10 @@ class ListedTile final : public Tile {
   void load_error_variances(const Source& errors, double* cells) override;
   void add_to_rows(const double* cells, ConstRows table, Index width, Rows out) const override;
   void add_to_columns(const double* cells, ConstRows table, Index width, Rows out) const override;
-  void add_observed_to_rows(ConstRows table, const double*, Index width, Rows out) override {
+  void add_observed_to_rows(ConstRows table, bool, Index width, Rows out) override {
     add_to_rows(observed(), table, width, out);
   }
-  void add_observed_to_columns(ConstRows table, const double*, Index width, Rows out) override {
+  void add_observed_to_columns(ConstRows table, bool, Index width, Rows out) override {
     add_to_columns(observed(), table, width, out);
   }
   void products(ConstRows table, const Factors& factors, Index depth, double* cells) const override;

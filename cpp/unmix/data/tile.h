@@ -62,11 +62,10 @@ class Tile {
   virtual void add_to_columns(const double* cells, ConstRows table, Index width,
                               Rows out) const = 0;
 
-  // The same two with observed() as the cells, but faster. Given the `total` of the table over the
-  // panel or the tile, they may subtract the gaps from it.
-  virtual void add_observed_to_rows(ConstRows table, const double* total, Index width,
-                                    Rows out) = 0;
-  virtual void add_observed_to_columns(ConstRows table, const double* total, Index width,
+  // The same two with observed() as the cells, but faster; more so if they `may_subtract` the gaps
+  // from a total.
+  virtual void add_observed_to_rows(ConstRows table, bool may_subtract, Index width, Rows out) = 0;
+  virtual void add_observed_to_columns(ConstRows table, bool may_subtract, Index width,
                                        Rows out) = 0;
 
   // cells[r, c] = table[r] . factors[c], over the first `depth` entries

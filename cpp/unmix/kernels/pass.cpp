@@ -10,23 +10,18 @@ namespace {
 constexpr RowEffort kFirstEffort{{8, 1e-10}, {30, 1e-8}};
 constexpr RowEffort kLaterEffort{{1, 0}, {3, 1e-10}};
 
-// The sum of the rows' packed moments; or nothing, if some rows are so much larger than others that
-// taking them away again would leave only rounding.
-Vector subtractable_total(const Matrix& moments, Index size) {
-  Vector total(moments.cols()), least(moments.cols());
-  for (Index e = 0; e < moments.cols(); e += kLanes) {
-    Vec sums = 0.0, smallest = kInfinity;
-    for (Index r = 0; r < moments.rows(); ++r) {
-      const Vec moment = Vec::load(&moments(r, e));
-      sums += moment;
-      smallest = min(smallest, select(0.0 < moment, moment, kInfinity));
+// Not if some rows are so much larger than others that taking them from a total would leave only
+// rounding.
+bool may_subtract(const Matrix& moments, Index size) {
+  for (Index j = 0; j < size; ++j) {
+    double total = 0, least = kInfinity;
+    for (const double moment : moments.col(packed_at(j, j))) {
+      total += moment;
+      least = std::min(least, moment > 0 ? moment : kInfinity);
     }
-    sums.store(&total[e]);
-    smallest.store(&least[e]);
+    if (total > 1e8 * least) return false;
   }
-  for (Index j = 0; j < size; ++j)
-    if (total[packed_at(j, j)] > 1e8 * least[packed_at(j, j)]) return {};
-  return total;
+  return true;
 }
 
 class Pass {
@@ -134,8 +129,7 @@ class Pass {
     if (!cells.vary()) {
       tile.add_to_columns(tile.values(), rows.mean, size(), sums.first);
       if (!problem_.needs_second) return;
-      const Vector total = subtractable_total(rows.second, size());
-      return tile.add_observed_to_columns(rows.second, total.size() > 0 ? total.data() : nullptr,
+      return tile.add_observed_to_columns(rows.second, may_subtract(rows.second, size()),
                                           triangle(size()), sums.second);
     }
     if (!is_weighed) cells.weigh(tile, posterior.weighed_by);

@@ -87,9 +87,7 @@ void RowInference::gather(Range rows, const RowMoments& weighed_by) {
     if (cells_.vary()) {
       tile_->add_to_rows(cells_.u(), columns.moments(), packed, own_precision_);
     } else {
-      const Vector total = columns.total(panels[p]);
-      tile_->add_observed_to_rows(columns.moments(),
-                                  columns.may_subtract() ? total.data() : nullptr, packed,
+      tile_->add_observed_to_rows(columns.moments(), columns.may_subtract(), packed,
                                   own_precision_);
     }
   }
