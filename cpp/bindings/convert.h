@@ -52,7 +52,6 @@ void fields(PassSums& x, Visit visit) {
   visit("prior", x.rows.prior);
 }
 
-using SharedMatrix = std::shared_ptr<const Matrix>;
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
 template <class T>
@@ -63,8 +62,10 @@ py::object to_python(const T& value) {
     return Doubles(value.size(), value.data());
   } else if constexpr (std::is_same_v<T, Matrix>) {
     return Doubles({value.rows(), value.cols()}, value.data());
-  } else if constexpr (std::is_same_v<T, SharedMatrix>) {
-    return to_python(*value);
+  } else if constexpr (std::is_same_v<T, Table>) {
+    const py::capsule owner(new Table(value),
+                            [](void* table) { delete static_cast<Table*>(table); });
+    return Doubles({value.rows(), value.cols()}, value.data(), owner);
   } else {
     py::dict dict;
     fields(const_cast<T&>(value),
@@ -81,12 +82,13 @@ T from_python(py::handle object) {
   } else if constexpr (std::is_same_v<T, Vector>) {
     const auto array = object.cast<Doubles>();
     return Vector::Map(array.data(), array.size());
-  } else if constexpr (std::is_same_v<T, Matrix>) {
+  } else if constexpr (std::is_same_v<T, Matrix> || std::is_same_v<T, Table>) {
     const auto array = object.cast<Doubles>();
     if (array.ndim() != 2) throw py::value_error("Expected a matrix.");
-    return Matrix::Map(array.data(), array.shape(0), array.shape(1));
-  } else if constexpr (std::is_same_v<T, SharedMatrix>) {
-    return std::make_shared<Matrix>(from_python<Matrix>(object));
+    T matrix(array.shape(0), array.shape(1));
+    std::copy_n(array.data(), array.size(), matrix.data());
+    return matrix;
+
   } else {
     const auto dict = object.cast<py::dict>();
     T value;

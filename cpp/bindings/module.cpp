@@ -91,6 +91,7 @@ py::dict fit_model(py::object rows, py::dict survey_state, py::dict spec_state, 
   const Arrays* arrays = py::isinstance<Arrays>(rows) ? rows.cast<const Arrays*>() : nullptr;
   if (arrays) require_columns(*arrays, survey.columns());
 
+  Vector variances;
   const Fit result = released(threads, [&](Workers& workers) {
     std::unique_ptr<Runner> runner;
     if (arrays) {
@@ -98,7 +99,9 @@ py::dict fit_model(py::object rows, py::dict survey_state, py::dict spec_state, 
     } else {
       runner = std::make_unique<PythonRunner>(rows);
     }
-    return fit(*runner, survey, spec, options, workers, previous ? &*previous : nullptr);
+    Fit fitted = fit(*runner, survey, spec, options, workers, previous ? &*previous : nullptr);
+    variances = component_variances(fitted.model, workers);
+    return fitted;
   });
 
   const Model& model = result.model;
@@ -106,7 +109,7 @@ py::dict fit_model(py::object rows, py::dict survey_state, py::dict spec_state, 
   return py::dict(
       "model"_a = to_python(model), "history"_a = result.history,
       "iterations"_a = result.iterations, "converged"_a = result.converged,
-      "variances"_a = to_python(component_variances(model)),
+      "variances"_a = to_python(variances),
       "source_variances"_a = to_python(source_variances(model)),
       "worth"_a = to_python(spec.weights.kind == "ard" ? component_worth(model, survey) : Vector()),
       "dof"_a = spec.noise.is_gaussian() ? kInfinity
@@ -182,8 +185,7 @@ PYBIND11_MODULE(UNMIX_MODULE, m) {
     auto merged = from_python<Survey>(first);
     const auto other = from_python<Survey>(second);
     if (merged.columns() != other.columns()) throw py::value_error("The surveys differ in size.");
-    merged.merge(other);
-    return to_python(merged);
+    return to_python(merged += other);
   });
   m.def("start_rows", [](py::dict spec, py::dict survey) {
     return start_rows(from_python<Spec>(spec), from_python<Survey>(survey));

@@ -43,7 +43,8 @@ class PythonRunner final : public Runner {
     py::gil_scoped_acquire gil;
     return from_python<Result>(runner_.attr(method)(to_python(arguments)...));
   }
-  static bool has_shape(const Matrix& matrix, Index rows, Index columns) {
+  template <class Cells>
+  static bool has_shape(const Cells& matrix, Index rows, Index columns) {
     return matrix.rows() == rows && matrix.cols() == columns;
   }
   static void require(bool fits) {

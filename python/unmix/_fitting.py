@@ -195,7 +195,8 @@ class Fitter(BaseEstimator):
         scale = np.where(seen, model["scale"], 0)
         units = scale / model["divisor"]
         solution = Solution(
-            loadings=model["weights"][:, :-1] * units[:, None],
+            # Stored by component, so that NumPy's inner loops run along the long axis.
+            loadings=np.multiply(model["weights"][:, :-1].T, units, order="C").T,
             noise=model["noise_variance"] * units**2,
             variances=fit["variances"],
             n_rows=survey["rows"],

@@ -44,7 +44,7 @@ def as_unmixing(fit: Solution) -> Presentation:
 
 def as_unit_vectors(fit: Solution) -> Presentation:
     """Components have unit length, and scores take up the loadings' lengths."""
-    lengths = np.linalg.norm(fit.loadings, axis=0)
+    lengths = np.sqrt(np.einsum("dj,dj->j", fit.loadings, fit.loadings))
     components = (fit.loadings / np.where(lengths > 0, lengths, 1)).T
     return _along(components, fit)._replace(to_scores=np.diag(lengths))
 
@@ -52,8 +52,9 @@ def as_unit_vectors(fit: Solution) -> Presentation:
 def as_principal_axes(fit: Solution) -> Presentation:
     """Like as_unit_vectors, with components that are orthonormal even where a loading is zero."""
     plain = as_unit_vectors(fit)
-    overlaps = plain.components @ plain.components.T
-    if np.abs(overlaps - np.eye(len(overlaps))).max() < 1e-10:
+    # The core's axes are orthogonal to about the rounding error times the ratio of these.
+    squares = np.einsum("dj,dj->j", fit.loadings, fit.loadings)
+    if squares.min() > 1e-5 * squares.max():
         return plain
     seen = fit.noise > 0
     axes, triangle = np.linalg.qr(fit.loadings[seen])
@@ -97,7 +98,8 @@ def unbiased(variances: Floats, n_rows: float) -> Floats:
 
 def _along(components: Floats, fit: Solution) -> Presentation:
     """In PCA the variance along an axis includes the noise in that direction."""
-    variances = fit.variances + components**2 @ fit.noise
+    # A matrix product would leave BLAS's threads spinning on the cores that the next call needs.
+    variances = fit.variances + np.einsum("jd,jd,d->j", components, components, fit.noise)
     return Presentation(components, fit.loadings, variances, components)
 
 

@@ -1,6 +1,7 @@
 #include "unmix/base/parallel.h"
 
 #include <exception>
+#include <stdexcept>
 
 namespace unmix {
 namespace {
@@ -11,28 +12,39 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kSpin = std::chrono::milliseconds(1);
 constexpr auto kPollInterval = std::chrono::milliseconds(50);
 
+constexpr std::uint64_t kHighHalf = std::uint64_t{1} << 32;
+
 struct Abandoned {};
 
 }  // namespace
 
 struct Workers::Job {
-  Index count;
+  int threads;
   const std::function<void(Index, int)>& task;
-  std::atomic<Index> next{0};
   std::exception_ptr error{};
 };
 
+std::optional<Index> Workers::Share::take(bool from_front) {
+  for (std::uint64_t left = indices; left % kHighHalf < left / kHighHalf;)
+    if (indices.compare_exchange_weak(left, from_front ? left + 1 : left - kHighHalf))
+      return from_front ? left % kHighHalf : left / kHighHalf - 1;
+  return {};
+}
+
 Workers::Workers(int threads, std::function<void()> poll)
-    : size_(std::max(threads, 1)), poll_(std::move(poll)) {}
+    : size_(std::max(threads, 1)), poll_(std::move(poll)), shares_(size_) {}
 
 Workers::~Workers() {
-  {
-    std::lock_guard lock(mutex_);
-    closing_ = true;
-    ++generation_;
-  }
-  wake_.notify_all();
+  closing_ = true;
+  announce();
   for (auto& thread : threads_) thread.join();
+}
+
+void Workers::announce() {
+  ++generation_;
+  if (asleep_ == 0) return;
+  std::lock_guard lock(mutex_);
+  wake_.notify_all();
 }
 
 void Workers::checkpoint(int thread) {
@@ -42,26 +54,18 @@ void Workers::checkpoint(int thread) {
   last_poll_ = Clock::now();
 }
 
-template <class Condition>
-void Workers::wait_until(int thread, Condition done) {
-  const auto start = Clock::now();
-  while (!done()) {
-    checkpoint(thread);
-    if (Clock::now() - start < kSpin) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
-  }
-}
-
 void Workers::run(Job& job, int thread) {
   try {
-    for (Index index; (index = job.next++) < job.count;) {
-      checkpoint(thread);
-      job.task(index, thread);
+    for (int i = 0; i < job.threads; ++i) {
+      while (const auto index = shares_[(thread + i) % job.threads].take(i == 0)) {
+        checkpoint(thread);
+        job.task(*index, thread);
+      }
     }
-    if (thread == 0) wait_until(0, [&] { return busy_ == 0; });
+    for (const auto start = Clock::now(); thread == 0 && busy_ != 0; std::this_thread::yield()) {
+      checkpoint(0);
+      if (Clock::now() - start > kSpin) std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
   } catch (...) {
     if (!failed_.exchange(true)) job.error = std::current_exception();
   }
@@ -69,57 +73,38 @@ void Workers::run(Job& job, int thread) {
 
 void Workers::serve(int thread) {
   for (long seen = 0;;) {
-    const auto start = Clock::now();
-    while (generation_ == seen && Clock::now() - start < kSpin) std::this_thread::yield();
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, [&] { return generation_ != seen; });
+    for (const auto start = Clock::now(); generation_ == seen; std::this_thread::yield()) {
+      if (Clock::now() - start < kSpin) continue;
+      std::unique_lock lock(mutex_);
+      ++asleep_;
+      wake_.wait(lock, [&] { return generation_ != seen; });
+      --asleep_;
+    }
     seen = generation_;
     if (closing_) return;
-    if (!job_) continue;
-    Job& job = *job_;
+    // A job outlives every thread that was busy before it was withdrawn.
     ++busy_;
-    lock.unlock();
-    run(job, thread);
+    if (Job* job = job_; job && thread < job->threads) run(*job, thread);
     --busy_;
   }
 }
 
 void Workers::for_each(Index count, const std::function<void(Index, int)>& task) {
-  for (int thread = int(threads_.size()) + 1; thread < std::min<Index>(size_, count); ++thread)
+  if (std::uint64_t(count) >= kHighHalf) throw std::length_error("There are too many tasks.");
+  Job job{int(std::min<Index>(size_, count)), task};
+  for (int thread = 0; thread < job.threads; ++thread)
+    shares_[thread].indices = std::uint64_t(thread * count / job.threads) +
+                              std::uint64_t((thread + 1) * count / job.threads) * kHighHalf;
+  for (int thread = int(threads_.size()) + 1; thread < job.threads; ++thread)
     threads_.emplace_back([this, thread] { serve(thread); });
-
-  Job job{count, task};
-  if (count > 1) {
-    std::lock_guard lock(mutex_);
+  if (job.threads > 1) {
     job_ = &job;
-    ++generation_;
-    wake_.notify_all();
+    announce();
   }
   run(job, 0);
-  {
-    std::lock_guard lock(mutex_);
-    job_ = nullptr;
-  }
+  job_ = nullptr;
   while (busy_ != 0) std::this_thread::yield();
   if (failed_.exchange(false)) std::rethrow_exception(job.error);
-}
-
-void Workers::for_each_merged(Index count, const std::function<void(Index, int)>& compute,
-                              const std::function<void(int)>& merge) {
-  std::atomic<Index> turn{0};
-  for_each(count, [&](Index index, int thread) {
-    compute(index, thread);
-    wait_until(thread, [&] { return turn == index; });
-    merge(thread);
-    ++turn;
-  });
-}
-
-Vector Workers::sum(Partition pieces, const std::function<Vector(Range)>& part) {
-  std::vector<Vector> parts(pieces.count());
-  for_each(pieces.count(), [&](Index p, int) { parts[p] = part(pieces[p]); });
-  for (Index p = 1; p < pieces.count(); ++p) parts[0] += parts[p];
-  return std::move(parts[0]);
 }
 
 }  // namespace unmix

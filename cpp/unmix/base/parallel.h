@@ -6,12 +6,13 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
-#include "unmix/base/types.h"
+#include "unmix/base/table.h"
 
 namespace unmix {
 
@@ -23,40 +24,84 @@ class Workers {
 
   int size() const { return size_; }
 
-  // Runs task(index, thread) for each index below `count`, starting them in order. The first
-  // exception stops the rest and is rethrown here.
+  // Memory that lasts as long as the threads do.
+  TablePool& tables(int thread = 0) { return shares_[thread].tables; }
+
+  // Runs task(index, thread) for each index below `count`. The first exception stops the rest and
+  // is rethrown here.
+  //
+  // Each thread has a consecutive share of the indices, and helps with others only when that is
+  // done. Loops in the same order therefore find their data in the same core's cache.
   void for_each(Index count, const std::function<void(Index, int)>& task);
 
-  // Runs compute(index, thread) in parallel and merge(thread) after each, one at a time and in
-  // order of index: sums then have the same bits at any thread count.
-  void for_each_merged(Index count, const std::function<void(Index, int)>& compute,
-                       const std::function<void(int)>& merge);
+  // Runs task(range) for each of the pieces.
+  void for_each(Partition pieces, const std::function<void(Range)>& task) {
+    for_each(pieces.count(), [&](Index p, int) { task(pieces[p]); });
+  }
 
-  // The sum of part(range) over the pieces, with the same bits at any thread count.
-  Vector sum(Partition pieces, const std::function<Vector(Range)>& part);
+  // The sum of part(index, thread) over one or more indices. Neighbours are added in pairs, then
+  // the pairs, and so on, so the sum has the same bits at any thread count.
+  template <class Part>
+  auto sum(Index count, Part part);
+
+  template <class Part>
+  auto sum(Partition pieces, Part part) {
+    return sum(pieces.count(), [&](Index p, int) { return part(pieces[p]); });
+  }
 
   // Long tasks call this often, so that an interrupt or another task's failure ends them.
   void checkpoint(int thread);
 
  private:
   struct Job;
+
+  // On a cache line of its own, since its thread changes it for every task.
+  struct alignas(128) Share {
+    std::atomic<std::uint64_t> indices{0};  // the first in the low half, the end in the high half
+    TablePool tables;
+    std::optional<Index> take(bool from_front);
+  };
+
   void serve(int thread);
   void run(Job& job, int thread);
-  template <class Condition>
-  void wait_until(int thread, Condition done);
+  void announce();
 
   const int size_;
   const std::function<void()> poll_;
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
+  std::vector<Share> shares_;
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  Job* job_ = nullptr;
-  bool closing_ = false;
+  std::atomic<Job*> job_{nullptr};
   std::atomic<long> generation_{0};
-  std::atomic<int> busy_{0};
-  std::atomic<bool> failed_{false};
+  std::atomic<int> busy_{0}, asleep_{0};
+  std::atomic<bool> closing_{false};
+  alignas(128) std::atomic<bool> failed_{false};
 };
+
+template <class Part>
+auto Workers::sum(Index count, Part part) {
+  using Sum = decltype(part(Index{0}, 0));
+  std::optional<Sum> total;
+  std::map<std::pair<Index, Index>, Sum> waiting;  // for their neighbours, by first index and width
+  std::mutex mutex;
+  for_each(count, [&](Index first, int thread) {
+    Sum own = part(first, thread);
+    for (Index width = 1; width < count; first &= ~width, width *= 2) {
+      const Index neighbour = first ^ width;
+      if (neighbour >= count) continue;
+      std::unique_lock lock(mutex);
+      auto other = waiting.extract({neighbour, width});
+      if (!other) return void(waiting.emplace(std::pair{first, width}, std::move(own)));
+      lock.unlock();
+      if (neighbour < first) std::swap(own, other.mapped());
+      own += other.mapped();
+    }
+    total = std::move(own);
+  });
+  return std::move(*total);
+}
 
 // One T for each thread that turns out to need it.
 template <class T>
@@ -66,12 +111,12 @@ class PerThread {
       : items_(workers.size()), make_(std::move(make)) {}
 
   T& operator[](int thread) {
-    if (!items_[thread]) items_[thread].emplace(make_());
+    if (!items_[thread]) items_[thread].reset(new T(make_()));
     return *items_[thread];
   }
 
  private:
-  std::vector<std::optional<T>> items_;
+  std::vector<std::unique_ptr<T>> items_;  // apart, or threads would share cache lines
   std::function<T()> make_;
 };
 

@@ -28,6 +28,7 @@ struct Range {
   Index begin = 0;
   Index end = 0;
   Index size() const { return end - begin; }
+  auto entries() const { return Eigen::seqN(begin, size()); }  // to index a matrix with
   bool operator==(Range other) const { return begin == other.begin && end == other.end; }
 };
 

@@ -2,6 +2,7 @@
 //
 //   tile    the rows that a thread works on at once, small enough to stay in cache
 //   panel   the columns of a tile that are loaded at once
+//   band    consecutive panels of a tile that one thread takes, where there are few tiles
 //   block   a time-block: consecutive tiles that share one set of partial sums
 #pragma once
 
@@ -23,6 +24,31 @@ inline Partition panels_of(const Source& source) {
 // Wide data has too few rows for time-blocks to keep threads busy.
 inline bool is_wide(const Source& source) {
   return panels_of(source).count() > 1 && source.rows() < 8 * source.columns();
+}
+
+// Wide data is worked through in slabs of rows: threads share out a slab's tiles and bands, and
+// then its panels.
+struct Slab {
+  Partition tiles;  // of rows
+  Partition bands;  // of panels
+
+  // Consecutive tasks share their band, and with it the columns' tables.
+  Index tasks() const { return tiles.count() * bands.count(); }
+  Index tile_of(Index task) const { return task % tiles.count(); }
+  Range band_of(Index task) const { return bands[task / tiles.count()]; }
+};
+
+inline std::vector<Slab> slabs_of(const Source& source) {
+  constexpr Index kEnoughTasks = 16;
+  const Partition rows = Partition::even({0, source.rows()}, 32 * kTileRows);
+  const Index panels = panels_of(source).count();
+  std::vector<Slab> slabs;
+  for (Index s = 0; s < rows.count(); ++s) {
+    const Partition tiles = tiles_of(rows[s]);
+    slabs.push_back(
+        {tiles, {{0, panels}, ceil_div(panels, ceil_div(kEnoughTasks, tiles.count()))}});
+  }
+  return slabs;
 }
 
 // A block holds enough cells to dwarf the cost of merging its sums.

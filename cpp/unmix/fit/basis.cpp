@@ -2,39 +2,57 @@
 
 #include <numeric>
 
+#include "unmix/base/lane_algebra.h"
 #include "unmix/base/linalg.h"
 #include "unmix/priors/gaussian.h"
 
 namespace unmix {
 namespace {
 
-// map C map' for the packed C of each column.
-Matrix map_covariances(const Matrix& covariances, const Matrix& map, Workers& workers) {
+// Sets mapped to the packed map C map', for a packed C in each lane. `half` holds a row of map C.
+void map_covariance(const Vec* cov, const Matrix& map, Vec* half, Vec* mapped) {
+  const Index from = map.cols();
+  Vec* const row = half + from;
+  for (Index i = 0; i < map.rows(); ++i) {
+    std::copy_n(&map(i, 0), from, row);
+    symmetric_times(cov, from, row, half);
+    for (Index j = 0; j <= i; ++j) {
+      Vec even = 0.0, odd = from % 2 ? map(j, from - 1) * half[from - 1] : 0.0;
+      for (Index c = 0; c + 1 < from; c += 2) {
+        even = fma(map(j, c), half[c], even);
+        odd = fma(map(j, c + 1), half[c + 1], odd);
+      }
+      *mapped++ = even + odd;
+    }
+  }
+}
+
+// Replaces each column's extended weights w by map w, with their covariances.
+void map_weights(const Matrix& map, Model& model, Workers& workers) {
   const Index from = map.cols(), to = map.rows();
-  Matrix mapped(covariances.rows(), triangle(to));
-  const Partition groups{{0, covariances.rows()}, 128};
-  workers.for_each(groups.count(), [&](Index g, int) {
-    Vecs cov(triangle(from)), result(triangle(to)), half(from);
-    const Partition batches{groups[g], kLanes};
+  const Table& cov = model.weight_cov;
+  const std::vector<Index> entries = model.mean_field_entries();
+  const Table mapped_cov = workers.tables().take(cov.rows(), triangle(to));
+  Matrix mapped(model.columns(), to);
+  workers.for_each({{0, model.columns()}, 128}, [&](Range group) {
+    mapped(group.entries(), Eigen::placeholders::all) =
+        times_transposed(model.weights.middleRows(group.begin, group.size()), map);
+    if (cov.size() == 0) return;
+    Vecs stored(cov.cols()), whole(triangle(from), 0.0), result(triangle(to)), half(2 * from);
+    const Partition batches{group, kLanes};
     for (Index b = 0; b < batches.count(); ++b) {
       const Range columns = batches[b];
-      rows_to_lanes(ConstRows(covariances).from(columns.begin), columns.size(), triangle(from),
-                    cov.data());
-      for (Index i = 0; i < to; ++i) {
-        std::fill(half.begin(), half.end(), 0.0);
-        for (Index a = 0; a < from; ++a)
-          if (const double factor = map(i, a); factor != 0)
-            for (Index c = 0; c < from; ++c) half[c] = fma(factor, cov[packed_at(a, c)], half[c]);
-        for (Index j = 0; j <= i; ++j) {
-          Vec entry = 0.0;
-          for (Index c = 0; c < from; ++c) entry = fma(map(j, c), half[c], entry);
-          result[packed_at(i, j)] = entry;
-        }
-      }
-      lanes_to_rows(result.data(), columns.size(), triangle(to), Rows(mapped).from(columns.begin));
+      rows_to_lanes(ConstRows(cov).from(columns.begin), columns.size(), cov.cols(), stored.data());
+      if (!model.has_whole_cov())
+        for (Index e = 0; e < cov.cols(); ++e) whole[entries[e]] = stored[e];
+      map_covariance((model.has_whole_cov() ? stored : whole).data(), map, half.data(),
+                     result.data());
+      lanes_to_rows(result.data(), columns.size(), triangle(to),
+                    Rows(mapped_cov).from(columns.begin));
     }
   });
-  return mapped;
+  model.weights = std::move(mapped);
+  model.weight_cov = mapped_cov;
 }
 
 // Each new component takes the state of the old one that it is most made of.
@@ -52,6 +70,15 @@ Matrix carry_state(const Matrix& state, const Matrix& to_weights) {
 Vector user_units(const Model& model) {
   return (model.scale.array() < kInfinity).select(model.scale.cwiseQuotient(model.divisor), 0);
 }
+
+struct Bounds {
+  Vector lower, upper;
+
+  void operator+=(const Bounds& other) {
+    lower = lower.cwiseMin(other.lower);
+    upper = upper.cwiseMax(other.upper);
+  }
+};
 
 Basis standardizing(const Model& model) {
   const Spec& spec = model.spec;
@@ -97,10 +124,9 @@ Model in_basis(Model model, const Basis& basis, Workers& workers) {
   model.source_params = source_prior(model)->in_basis(basis.to_sources, basis.origin);
   model.weight_params = weight_prior(model)->in_basis(basis.to_weights, Vector::Zero(from));
   model.source_moments = congruence(source_map, model.source_moments);
-  model.weights = times_transposed(model.weights, weight_map);
+  map_weights(weight_map, model, workers);
   model.weight_state = carry_state(model.weight_state, basis.to_weights);
-  model.weight_cov =
-      std::make_shared<Matrix>(map_covariances(*model.weight_cov, weight_map, workers));
+
   model.spec.components = to;
   return model;
 }
@@ -113,16 +139,18 @@ Vector source_variances(const Model& model) {
   return (moments.diagonal() - moments.col(k).cwiseAbs2()).head(k).cwiseMax(0);
 }
 
-Vector component_variances(const Model& model) {
-  const Vector units = user_units(model);
-  Vector squares = Vector::Zero(model.components());
-  for (Index d = 0; d < model.columns(); ++d) {
-    const double factor = units[d] * units[d];
-    squares += factor * model.weights.row(d).head(squares.size()).cwiseAbs2();
-    if (!model.has_posterior(d)) continue;
-    for (Index j = 0; j < squares.size(); ++j)
-      squares[j] += factor * (*model.weight_cov)(d, packed_at(j, j));
-  }
+Vector component_variances(const Model& model, Workers& workers) {
+  const Index k = model.components();
+  const Vector factors = user_units(model).cwiseAbs2();
+  const Vector squares = workers.sum({{0, model.columns()}, 512}, [&](Range group) {
+    Vector part = Vector::Zero(k);
+    for (Index d = group.begin; d < group.end; ++d) {
+      part += factors[d] * model.weights.row(d).head(k).cwiseAbs2();
+      if (!model.has_posterior(d)) continue;
+      for (Index j = 0; j < k; ++j) part[j] += factors[d] * model.weight_variance(d, j);
+    }
+    return part;
+  });
   return squares.cwiseProduct(source_variances(model));
 }
 
@@ -134,21 +162,28 @@ Model in_standard_basis(Model model, Workers& workers) {
   const Vector units = spec.factor_axes ? Vector::Ones(model.columns()) : user_units(model);
   const Vector axis_units =
       spec.factor_axes ? Vector(model.noise_variance.cwiseSqrt().cwiseInverse()) : units;
-  const auto weights_in = [&](const Basis& basis, const Vector& factors) -> Matrix {
-    return factors.asDiagonal() * times_transposed(model.weights.leftCols(k), basis.to_weights);
+  const Partition groups{{0, model.columns()}, 512};
+  const auto weights_in = [&](const Basis& basis, const Vector& factors, Range group) -> Matrix {
+    return times_transposed(basis.to_weights,
+                            model.weights.block(group.begin, 0, group.size(), k)) *
+           factors(group.entries()).asDiagonal();
   };
 
   Basis basis = standardizing(model);
   if (spec.rotates_freely()) {
-    const Matrix weights = weights_in(basis, axis_units);
-    const Matrix axes = symmetric_eigenpairs(transposed_times(weights, weights)).vectors;
+    const Matrix axes = symmetric_eigenpairs(workers.sum(groups, [&](Range group) {
+                          const Matrix weights = weights_in(basis, axis_units, group);
+                          return times_transposed(weights, weights);
+                        })).vectors;
     basis = basis.then({axes, axes, {}});
   }
   if (!spec.weights.is_non_negative() && !spec.sources.is_non_negative()) {
-    const Matrix weights = weights_in(basis, units);
-    for (Index j = 0, d; j < k; ++j) {
-      weights.col(j).cwiseAbs().maxCoeff(&d);
-      if (weights(d, j) >= 0) continue;
+    const Bounds bounds = workers.sum(groups, [&](Range group) {
+      const Matrix weights = weights_in(basis, units, group);
+      return Bounds{weights.rowwise().minCoeff(), weights.rowwise().maxCoeff()};
+    });
+    for (Index j = 0; j < k; ++j) {
+      if (bounds.upper[j] >= -bounds.lower[j]) continue;
       basis.to_sources.row(j) *= -1;
       basis.to_weights.row(j) *= -1;
     }
@@ -157,7 +192,7 @@ Model in_standard_basis(Model model, Workers& workers) {
 
   const Vector sizes = model.spec.factor_axes
                            ? Vector(model.weights.leftCols(k).colwise().squaredNorm())
-                           : component_variances(model);
+                           : component_variances(model, workers);
   std::vector<Index> order(k);
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),

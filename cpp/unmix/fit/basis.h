@@ -26,6 +26,6 @@ Model in_standard_basis(Model model, Workers& workers);
 Vector source_variances(const Model& model);
 
 // For each component, the variance it adds over all columns, in units of data / divisor.
-Vector component_variances(const Model& model);
+Vector component_variances(const Model& model, Workers& workers);
 
 }  // namespace unmix

@@ -13,8 +13,9 @@ namespace {
 enum Stride { kJump, kProposed, kShortened, kPlain };
 constexpr double kShares[] = {kNaN, 1, 0.3, 0};  // of the way to the step's proposal
 
-Vector towards_proposal(const Step& step, double share) {
-  Vector parameters = parameters_of(step.model);
+Vector towards_proposal(const Step& step, double share, Workers& workers) {
+  if (step.proposal.size() > 0 && share == 1) return step.proposal;
+  Vector parameters = parameters_of(step.model, workers);
   if (step.proposal.size() > 0) parameters += share * (step.proposal - parameters);
   return parameters;
 }
@@ -64,7 +65,7 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
   if (!std::isfinite(last.objective)) throw std::runtime_error("The objective is not finite.");
   // Under other priors a step is a few sweeps over the components, not a gradient.
   Jumps jumps(last.model.spec.rotates_freely() ? Jumps::Method::kBfgs : Jumps::Method::kAnderson,
-              parameter_scales(last.model, survey_), workers_);
+              parameter_scales(last.model, survey_, workers_), workers_);
   std::vector<double> gains;
   // Even plain EM can fall where rows lag behind or the objective is an approximation.
   Summit before_a_fall{{}, -kInfinity, 0, false};
@@ -75,21 +76,20 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
       if (!may_step()) break;
       const bool is_plain = stride == kPlain;
       if (stride == kJump ? !jumps.is_ready() : !is_plain && last.proposal.size() == 0) continue;
-      const Vector start = stride == kJump ? jumps.next() : towards_proposal(last, kShares[stride]);
-      Model next = last.model;
-      set_parameters(start, next);
-      Step step = step_from(std::move(next));
+      const Vector start =
+          stride == kJump ? jumps.next() : towards_proposal(last, kShares[stride], workers_);
+      Step step = step_from(with_parameters(start, last.model, workers_));
       const double gain = step.objective - last.objective;
       is_finite = std::isfinite(gain);
       if (!is_finite || (gain < -step.rounding && !is_plain)) {
-        stride == kJump&& is_finite ? jumps.refuse(start, towards_proposal(step, 1))
+        stride == kJump&& is_finite ? jumps.refuse(start, towards_proposal(step, 1, workers_))
                                     : jumps.forget();
         continue;
       }
       if (gain < -step.rounding && last.objective > before_a_fall.objective)
         before_a_fall = {std::move(last.model), last.objective, last.rounding, false};
 
-      jumps.accept(start, towards_proposal(step, 1));
+      jumps.accept(start, towards_proposal(step, 1, workers_));
       gains.push_back(progress(gain, step.rounding, jumps.residual_size(), stride));
       converged = has_converged(gains, tolerance);
       last = std::move(step);

@@ -12,8 +12,8 @@ bool has_closed_form(const Spec& spec, const Survey& survey) {
          survey.is_complete();
 }
 
-Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey,
-                    const Options& options) {
+Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey, const Options& options,
+                    Workers& workers) {
   Model model = blank_model(spec, survey, Extent(survey));
   const Index k = spec.components, columns = survey.columns();
   const auto seen = double(survey.seen_columns());
@@ -24,15 +24,15 @@ Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey,
   // Forming the scatter takes one pass, and costs less than the dozen products it replaces.
   const bool forms_scatter = double(columns) <= survey.rows && columns <= 40 * block_size(k);
   const Matrix scatter = forms_scatter ? runner.scatter(model.center, gain, {}) : Matrix();
-  const Vector unseen = (survey.count.array() == 0).cast<double>();
-  const auto multiply = [&](const Matrix& directions) -> Matrix {
-    const Matrix product =
-        forms_scatter ? times(directions, scatter) : runner.scatter(model.center, gain, directions);
-    // Columns never observed are put below every real eigenvalue, zero included.
-    return product / survey.rows - directions * unseen.asDiagonal();
+  const auto multiply = [&](const Matrix& directions) {
+    return forms_scatter ? times(directions, scatter)
+                         : runner.scatter(model.center, gain, directions);
   };
+  // Columns never observed are put below every real eigenvalue, zero included.
+  const Vector unseen = (survey.count.array() == 0).cast<double>();
   const Spectrum spectrum =
-      leading_eigenpairs(multiply, columns, k, std::max(options.max_iterations, 300), options.seed);
+      leading_eigenpairs({multiply, survey.rows, unseen}, k, std::max(options.max_iterations, 300),
+                         options.seed, workers);
 
   const Vector values = spectrum.pairs.values.cwiseMax(0);
   const double total = survey.squares_about(model.center).dot(gain.cwiseAbs2()) / survey.rows;

@@ -9,6 +9,7 @@ namespace unmix {
 
 bool has_closed_form(const Spec& spec, const Survey& survey);
 
-Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey, const Options& options);
+Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey, const Options& options,
+                    Workers& workers);
 
 }  // namespace unmix

@@ -14,8 +14,10 @@ struct Shared {
   const Prior& prior;
   Vector counted, is_point, deviation, squares, mean_shift;  // for each column
   Vector origin;                                             // extended
-  Matrix &weights, &cov, &state;
-  Vector& energy;
+  Matrix &weights, &state;
+  Table cov;
+  std::vector<Index> cov_entries;  // empty for all of them
+  Vector &energy, &squared_weights;
 };
 
 class ColumnSolver {
@@ -30,6 +32,7 @@ class ColumnSolver {
         first_(batch_.mean),
         slope_(batch_.mean),
         origin_(shared.origin.begin(), shared.origin.end()),
+        kept_cov_(shared.cov_entries.size()),
         totals_(triangle(size_) + k_ + 1, 0.0) {
     if (shared.sums.second.size() == 0)
       std::copy_n(shared.sums.rows.moments.data(), triangle(size_), second_.begin());
@@ -55,12 +58,11 @@ class ColumnSolver {
   Vec lanes_of(const Vector& values, double rest = 0) const {
     return load_first(&values[columns_.begin], columns_.size(), rest);
   }
-  void to_lanes(const Matrix& table, Vecs& lanes) const {
-    rows_to_lanes(ConstRows(table).from(columns_.begin), columns_.size(), table.cols(),
-                  lanes.data());
+  void to_lanes(ConstRows table, Vecs& lanes) const {
+    rows_to_lanes(table.from(columns_.begin), columns_.size(), table.stride, lanes.data());
   }
-  void to_table(const Vecs& lanes, Matrix& table) const {
-    lanes_to_rows(lanes.data(), columns_.size(), table.cols(), Rows(table).from(columns_.begin));
+  void to_table(const Vecs& lanes, Rows table) const {
+    lanes_to_rows(lanes.data(), columns_.size(), table.stride, table.from(columns_.begin));
   }
 
   void load() {
@@ -120,10 +122,16 @@ class ColumnSolver {
         moments[e] = fma(mean[i], mean[j], spread * batch_.cov[e]);
     to_table(batch_.mean, shared_.weights);
     to_table(batch_.state, shared_.state);
-    if (shared_.cov.size() > 0) to_table(batch_.cov, shared_.cov);
+    for (std::size_t e = 0; e < kept_cov_.size(); ++e)
+      kept_cov_[e] = batch_.cov[shared_.cov_entries[e]];
+    if (shared_.cov.size() > 0) to_table(kept_cov_.empty() ? batch_.cov : kept_cov_, shared_.cov);
 
-    Vec explained = 0.0;
-    for (Index j = 0; j < size_; ++j) explained = fma(first_[j], mean[j], explained);
+    Vec explained = 0.0, squared = 0.0;
+    for (Index j = 0; j < size_; ++j) {
+      explained = fma(first_[j], mean[j], explained);
+      squared = fma(mean[j], mean[j], squared);
+    }
+    store_first(squared, &shared_.squared_weights[columns_.begin], columns_.size());
     const Vec energy = lanes_of(shared_.squares) - 2.0 * deviation_ * explained +
                        trace_of_product(second_.data(), moments, size_);
     store_first(weight * energy, &shared_.energy[columns_.begin], columns_.size());
@@ -150,7 +158,7 @@ class ColumnSolver {
   Batch batch_;
   Range columns_;
   Vec deviation_ = 1.0, offset_variance_ = 0.0;
-  Vecs second_, moments_, first_, slope_, origin_, totals_;
+  Vecs second_, moments_, first_, slope_, origin_, kept_cov_, totals_;
 };
 
 NoiseSums noise_sums(const PassSums& sums, const Survey& survey) {
@@ -159,7 +167,7 @@ NoiseSums noise_sums(const PassSums& sums, const Survey& survey) {
   if (sums.cells.size() == 0) return {survey.count, zeros, survey.count, zeros, zeros, 0};
   const auto cells = [&](Index which) -> Vector { return sums.cells.row(which).head(columns); };
   const Index last = sums.rows.moments.size() - 1;
-  const Vector u = (survey.count.array() > 0).select(sums.second.col(last), 0);
+  const Vector u = (survey.count.array() > 0).select(sums.second.cells().col(last), 0);
   return {survey.count,
           zeros,
           u,
@@ -185,9 +193,14 @@ ColumnUpdate update_columns(const PassSums& sums, const Survey& survey, Model& m
   const auto prior = weight_prior(model);
   ColumnUpdate update;
   update.noise = noise_sums(sums, survey);
+  update.squared_weights.resize(columns);
 
   const bool keeps_cov = sums.second.size() > 0 || !model.spec.weights.is_flat();
-  const auto cov = std::make_shared<Matrix>(keeps_cov ? columns : 0, packed);
+  const auto entries =
+      model.spec.weights.is_mean_field() ? model.mean_field_entries() : std::vector<Index>();
+
+  model.weight_cov = workers.tables().take(keeps_cov ? columns : 0,
+                                           entries.empty() ? packed : Index(entries.size()));
   Vector origin(k + 1);
   origin << source_origin(model), 1;
   const Shared shared{
@@ -206,22 +219,20 @@ ColumnUpdate update_columns(const PassSums& sums, const Survey& survey, Model& m
       model.center.cwiseQuotient(model.scale),
       origin,
       model.weights,
-      *cov,
       model.weight_state,
-      update.noise.energy};
+      model.weight_cov,
+      entries,
+      update.noise.energy,
+      update.squared_weights};
 
   const Partition groups{{0, columns}, std::clamp<Index>(padded(8192 / packed), 32, 256)};
   PerThread<ColumnSolver> solvers(workers, [&] { return ColumnSolver(shared); });
-  Vector totals = Vector::Zero(packed + k + 1 + prior->sums_size());
-  workers.for_each_merged(
-      groups.count(),
-      [&](Index g, int thread) {
-        const Partition batches{groups[g], kLanes};
-        for (Index b = 0; b < batches.count(); ++b) solvers[thread].solve(batches[b]);
-      },
-      [&](int thread) { totals += solvers[thread].take_totals(); });
+  const Vector totals = workers.sum(groups.count(), [&](Index g, int thread) {
+    const Partition batches{groups[g], kLanes};
+    for (Index b = 0; b < batches.count(); ++b) solvers[thread].solve(batches[b]);
+    return solvers[thread].take_totals();
+  });
 
-  model.weight_cov = cov;
   update.prior = {unpack_triangle(totals.data(), k + 1), totals.tail(prior->sums_size())};
   update.offset_pull = totals.segment(packed, k);
   update.divergence = totals[packed + k] + prior->penalty(update.prior);

@@ -13,8 +13,9 @@ namespace unmix {
 struct ColumnUpdate {
   NoiseSums noise;
   PriorSums prior;
-  double divergence = 0;  // of the weights and offsets from their priors
-  Vector offset_pull;     // the sum of E[w (offset + center / scale)]
+  double divergence = 0;   // of the weights and offsets from their priors
+  Vector squared_weights;  // for each column, extended
+  Vector offset_pull;      // the sum of E[w (offset + center / scale)]
 };
 
 // Replaces the weights, their covariances and their state in `model`, which the sums were made

@@ -45,7 +45,7 @@ Fit fit(Runner& runner, const Survey& survey, const Spec& spec, const Options& o
         Workers& workers, const Model* previous) {
   check(spec, survey, previous);
   if (has_closed_form(spec, survey)) {
-    Fit result = fit_closed_form(runner, spec, survey, options);
+    Fit result = fit_closed_form(runner, spec, survey, options, workers);
     result.model = in_standard_basis(std::move(result.model), workers);
     return result;
   }

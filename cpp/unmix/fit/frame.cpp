@@ -154,12 +154,13 @@ void start_priors(Model& model) { start_priors(Matrix::Ones(1, model.components(
 
 Model in_frame(Model fitted, const Model& blank) {
   Model model = blank;
-  Matrix cov = *fitted.weight_cov;
+  model.weight_cov = {fitted.weight_cov.rows(), fitted.weight_cov.cols()};
   for (Index d = 0; d < model.columns(); ++d) {
     const bool carries_over = model.is_seen(d) && fitted.is_seen(d);
     const double factor = carries_over ? fitted.scale[d] / model.scale[d] : 0;
     model.weights.row(d) = factor * fitted.weights.row(d);
-    if (cov.size() > 0) cov.row(d) *= factor * factor;
+    if (model.weight_cov.size() > 0)
+      model.weight_cov.cells().row(d) = factor * factor * fitted.weight_cov.cells().row(d);
     if (!carries_over) continue;
     model.weights(d, model.components()) += (fitted.center[d] - model.center[d]) / model.scale[d];
     model.noise_variance[d] = factor * factor * fitted.noise_variance[d];
@@ -168,7 +169,7 @@ Model in_frame(Model fitted, const Model& blank) {
     model.noise_variance.setConstant(fitted.noise_variance[0] *
                                      std::pow(fitted.unit / model.unit, 2));
   model.noise_variance = model.noise_variance.cwiseMax(model.noise_floor);
-  model.weight_cov = std::make_shared<Matrix>(std::move(cov));
+
   model.weight_state = std::move(fitted.weight_state);
   model.thin_noise_level = fitted.thin_noise_level;
   model.noise_params = std::move(fitted.noise_params);

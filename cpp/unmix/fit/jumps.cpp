@@ -9,8 +9,6 @@ constexpr double kLeastCurvature = 1e-6;  // where a plain step assumes 1
 constexpr double kLongestStretch = 10;
 constexpr double kReach = 4, kReachAfterRefusal = 0.9;  // times the length of the last move
 
-auto entries(Range range) { return Eigen::seqN(range.begin, range.size()); }
-
 }  // namespace
 
 Jumps::Jumps(Method method, Vector scales, Workers& workers)
@@ -32,8 +30,8 @@ void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
   was_refused_ = !is_accepted;
   const bool has_moved = ++count_ > 0;
   const Index newest = has_moved ? slot(depth() - 1) : 0;
-  const Vector sizes = workers_.sum(pieces_, [&](Range range) {
-    const auto piece = entries(range);
+  const Eigen::Vector3d sizes = workers_.sum(pieces_, [&](Range range) {
+    const auto piece = range.entries();
     auto move = moves_(newest, piece), drop = drops_(newest, piece);
     const Vector residual = scales_(piece).cwiseProduct(g(piece) - x(piece));
     if (has_moved) {
@@ -56,7 +54,7 @@ void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
   const double lacking = std::max(std::abs(curvature), kLeastCurvature) - curvature;
   const Index n = depth();
   const Vector products = workers_.sum(pieces_, [&](Range range) {
-    const auto piece = entries(range);
+    const auto piece = range.entries();
     auto drop = drops_(newest, piece);
     if (method_ == Method::kBfgs && lacking > 0) drop += lacking * moves_(newest, piece);
     Vector parts(4 * n);
@@ -112,17 +110,17 @@ Vector Jumps::next() const {
   Amounts amounts = method_ == Method::kBfgs ? bfgs() : anderson();
   if (!amounts.of_moves.allFinite()) amounts = {{}, {}, 1, kInfinity};
   Vector result(x_.size());
-  const Vector size = workers_.sum(pieces_, [&](Range range) {
-    const auto piece = entries(range);
+  const double size = workers_.sum(pieces_, [&](Range range) {
+    const auto piece = range.entries();
     result(piece) = amounts.stretch * residual_(piece);
     for (Index i = 0; i < amounts.of_moves.size(); ++i)
       result(piece) += amounts.of_moves[i] * moves_(i, piece) -
                        amounts.stretch * amounts.of_drops[i] * drops_(i, piece);
-    return Vector::Constant(1, result(piece).squaredNorm());
+    return result(piece).squaredNorm();
   });
-  const double share = std::min(1.0, amounts.longest / std::sqrt(size[0]));
-  workers_.for_each(pieces_.count(), [&](Index p, int) {
-    const auto piece = entries(pieces_[p]);
+  const double share = std::min(1.0, amounts.longest / std::sqrt(size));
+  workers_.for_each(pieces_, [&](Range range) {
+    const auto piece = range.entries();
     // Parameters are of order one, or logarithms. Far beyond that even the objective is garbage.
     const auto limit = (0.2 * x_(piece).cwiseAbs()).cwiseMax(2);
     const auto change = share * result(piece).cwiseQuotient(scales_(piece));

@@ -97,7 +97,7 @@ Model as_model(const Factorization& f, Model model, const Spec& spec) {
   extended << f.sources, Vector::Ones(f.sources.rows());
   model.spec = spec;
   model.weights << f.weights, f.offset;
-  model.weight_cov = std::make_shared<Matrix>();
+  model.weight_cov = {};
   model.source_moments = transposed_times(extended, extended) / double(extended.rows());
   start_priors(f.sources, model);
   return model;

@@ -21,7 +21,7 @@ Vector component_worth(const Model& model, const Survey& survey) {
       precision +=
           survey.count[d] / survey.rows * model.mean_square(d, j) / model.noise_variance[d];
       prior_variance += model.mean_square(d, j);
-      log_variances += std::log((*model.weight_cov)(d, packed_at(j, j)));
+      log_variances += std::log(model.weight_variance(d, j));
       ++columns;
     }
     precision *= model.source_moments(j, j);

@@ -3,64 +3,125 @@
 namespace unmix {
 namespace {
 
+// Algebra on a few long rows, with their columns shared out among the threads.
+class LongRows {
+ public:
+  LongRows(Index size, Workers& workers)
+      : pieces_(Partition::even({0, size}, 512)), workers_(workers) {}
+
+  // Calls work(cut), where cut(matrix) is one thread's piece of its columns.
+  template <class Work>
+  void in_pieces(Work work) const {
+    workers_.for_each(pieces_, [&](Range piece) { work(Cut{piece}); });
+  }
+  template <class Work>
+  Matrix sum(Work work) const {
+    return workers_.sum(pieces_, [&](Range piece) -> Matrix { return work(Cut{piece}); });
+  }
+
+  struct Cut {
+    Range piece;
+    template <class M>
+    auto operator()(M&& matrix) const {
+      return matrix.middleCols(piece.begin, piece.size());
+    }
+  };
+
+ private:
+  Partition pieces_;
+  Workers& workers_;
+};
+
 // An orthonormal basis for the part of `block` that is outside the orthonormal rows of `basis`.
 // The second round repairs the rounding of the first.
-Matrix new_directions(Matrix block, MatrixView basis) {
+Matrix new_directions(Matrix block, MatrixView basis, const LongRows& rows) {
   for (int round = 0; round < 2 && block.rows() > 0; ++round) {
-    for (auto row : block.rowwise()) row.normalize();
-    if (basis.rows() > 0) block -= times(times_transposed(block, basis), basis);
-    const auto [values, vectors] = symmetric_eigenpairs(times_transposed(block, block));
+    const Matrix sums = rows.sum([&](auto cut) {
+      Matrix part(block.rows(), basis.rows() + 1);
+      part << times_transposed(cut(block), cut(basis)), cut(block).rowwise().squaredNorm();
+      return part;
+    });
+    const Vector gains = sums.rightCols(1).cwiseMax(1e-300).cwiseSqrt().cwiseInverse();
+    const Matrix overlaps = rows.sum([&](auto cut) {
+      if (basis.rows() > 0) cut(block) -= times(sums.leftCols(basis.rows()), cut(basis));
+      cut(block) = gains.asDiagonal() * cut(block);
+      return times_transposed(cut(block), cut(block));
+    });
+    const auto [values, vectors] = symmetric_eigenpairs(overlaps);
     const Index rank = (values.array() > 1e-12).count();
-    block = times(values.head(rank).cwiseSqrt().cwiseInverse().asDiagonal() * vectors.topRows(rank),
-                  block);
+    const Matrix whitening =
+        values.head(rank).cwiseSqrt().cwiseInverse().asDiagonal() * vectors.topRows(rank);
+    rows.in_pieces([&](auto cut) { cut(block).topRows(rank) = times(whitening, cut(block)); });
+    block.conservativeResize(rank, Eigen::NoChange);
     if (rank > 0 && values[rank - 1] > 1e-2) break;
   }
   return block;
 }
 
-Eigenpairs leading(const Eigenpairs& pairs, Index count) {
-  return {pairs.values.head(count), pairs.vectors.topRows(count)};
-}
-
 }  // namespace
 
 // Block Lanczos with full reorthogonalisation, restarted from its best vectors.
-Spectrum leading_eigenpairs(const std::function<Matrix(const Matrix&)>& multiply, Index size,
-                            Index count, int most_products, std::uint64_t seed) {
-  const Index block = block_size(count), capacity = std::min(most_products, 5) * block;
-  if (size <= 5 * block)
-    return {leading(symmetric_eigenpairs(multiply(Matrix::Identity(size, size))), count), true};
+Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_products,
+                            std::uint64_t seed, Workers& workers) {
+  const Index size = matrix.excess.size(), block = block_size(count);
+  if (size <= 5 * block) {
+    const Eigenpairs all =
+        symmetric_eigenpairs(matrix.multiply(Matrix::Identity(size, size)) / matrix.rows -
+                             Matrix(matrix.excess.asDiagonal()));
+    return {{all.values.head(count), all.vectors.topRows(count)}, true};
+  }
 
+  const LongRows rows(size, workers);
+  const Index capacity = std::min(most_products, 5) * block;
   Matrix basis(capacity, size), images(capacity, size), projected(capacity, capacity);
-  Matrix fresh = new_directions(random_matrix(block, size, seed), basis.topRows(0));
+  Matrix fresh(block, size);
+  rows.in_pieces([&](auto cut) {
+    cut(fresh) =
+        random_matrix(block, cut.piece.size(), seed + (std::uint64_t(cut.piece.begin) << 32));
+  });
+  Eigenpairs best{{}, Matrix(count, size)};
   for (Index used = 0, products = 1;; ++products) {
+    fresh = new_directions(std::move(fresh), basis.topRows(used), rows);
     const Index added = fresh.rows();
-    basis.middleRows(used, added) = fresh;
-    images.middleRows(used, added) = multiply(fresh);
-    projected.block(used, 0, added, used + added) =
-        times_transposed(images.middleRows(used, added), basis.topRows(used + added));
+    if (added == 0) return {std::move(best), true};
+
+    const Matrix product = matrix.multiply(fresh);
+    projected.block(used, 0, added, used + added) = rows.sum([&](auto cut) {
+      cut(basis).middleRows(used, added) = cut(fresh);
+      auto image = cut(images).middleRows(used, added);
+      image = cut(product) * (1 / matrix.rows) -
+              cut(fresh) * matrix.excess(cut.piece.entries()).asDiagonal();
+      return times_transposed(image, cut(basis).topRows(used + added));
+    });
     used += added;
 
     const Eigenpairs ritz = symmetric_eigenpairs(projected.topLeftCorner(used, used));
-    const Matrix vectors = times(ritz.vectors.topRows(block), basis.topRows(used));
-    const Eigenpairs best = leading({ritz.values, vectors}, count);
-    if (products == most_products) return {best, false};
+    const auto combine = [&](Index leading, const auto& part) {
+      return times(ritz.vectors.topRows(leading), part.topRows(used));
+    };
+    best.values = ritz.values.head(count);
+    if (products == most_products) {
+      rows.in_pieces([&](auto cut) { cut(best.vectors) = combine(count, cut(basis)); });
+      return {std::move(best), false};
+    }
 
-    const Matrix residuals = times(ritz.vectors.topRows(block), images.topRows(used)) -
-                             ritz.values.head(block).asDiagonal() * vectors;
+    const Index kept = used + block > capacity ? capacity - 2 * block : used;
+    fresh.resize(block, size);
+    const Matrix squared_residuals = rows.sum([&](auto cut) -> Matrix {
+      const Matrix vectors = combine(block, cut(basis));
+      cut(best.vectors) = vectors.topRows(count);
+      cut(fresh) = combine(block, cut(images)) - ritz.values.head(block).asDiagonal() * vectors;
+      if (kept < used) {
+        cut(basis).topRows(kept) = combine(kept, cut(basis));
+        cut(images).topRows(kept) = combine(kept, cut(images));
+      }
+      return cut(fresh).topRows(count).rowwise().squaredNorm();
+    });
     const Eigen::ArrayXd allowed =
         1e-10 * best.values.array().abs() + 1e-14 * std::abs(best.values[0]);
-    if ((residuals.topRows(count).rowwise().norm().array() <= allowed).all()) return {best, true};
-
-    if (used + block > capacity) {
-      const Index kept = capacity - 2 * block;
-      basis.topRows(kept) = times(ritz.vectors.topRows(kept), basis.topRows(used));
-      images.topRows(kept) = times(ritz.vectors.topRows(kept), images.topRows(used));
-      projected.topLeftCorner(kept, kept) = ritz.values.head(kept).asDiagonal();
-      used = kept;
-    }
-    fresh = new_directions(residuals, basis.topRows(used));
-    if (fresh.rows() == 0) return {best, true};
+    if ((squared_residuals.col(0).array().sqrt() <= allowed).all()) return {std::move(best), true};
+    if (kept < used) projected.topLeftCorner(kept, kept) = ritz.values.head(kept).asDiagonal();
+    used = kept;
   }
 }
 

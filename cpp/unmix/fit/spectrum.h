@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "unmix/base/linalg.h"
+#include "unmix/base/parallel.h"
 
 namespace unmix {
 
@@ -15,8 +16,15 @@ struct Spectrum {
 // How many vectors go through each product.
 inline Index block_size(Index count) { return padded(count + 2); }
 
-// `multiply` maps each row v to v A. Stops at full accuracy or after `most_products`.
-Spectrum leading_eigenpairs(const std::function<Matrix(const Matrix&)>& multiply, Index size,
-                            Index count, int most_products, std::uint64_t seed);
+// The matrix  scatter / rows - diag(excess).
+struct ScatterMatrix {
+  std::function<Matrix(const Matrix&)> multiply;  // maps each row v to v scatter
+  double rows;
+  Vector excess;
+};
+
+// Stops at full accuracy or after `most_products`.
+Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_products,
+                            std::uint64_t seed, Workers& workers);
 
 }  // namespace unmix

@@ -17,18 +17,18 @@ constexpr int kRoughSteps = 30;
 // With zeros in the gaps, and a share p of each column observed, the scatter per row estimates
 // p_i p_j C_ij off the diagonal but p_i C_ii on it. The excess would draw the leading eigenvectors
 // onto single columns, so it is taken away.
-void start_from_spectrum(Runner& runner, const Survey& survey, std::uint64_t seed, Model& model) {
+void start_from_spectrum(Runner& runner, const Survey& survey, std::uint64_t seed, Model& model,
+                         Workers& workers) {
   const Index k = model.components();
   const Vector gain = model.scale.cwiseInverse(), share = survey.count / survey.rows;
   const Vector diagonal =
       survey.squares_about(model.center).cwiseProduct(gain.cwiseAbs2()) / survey.rows;
   const Vector excess = diagonal - diagonal.cwiseProduct(share);
-  const auto multiply = [&](const Matrix& directions) -> Matrix {
-    return runner.scatter(model.center, gain, directions) / survey.rows -
-           directions * excess.asDiagonal();
+  const auto multiply = [&](const Matrix& directions) {
+    return runner.scatter(model.center, gain, directions);
   };
   const auto [values, vectors] =
-      leading_eigenpairs(multiply, model.columns(), k, kProducts, seed).pairs;
+      leading_eigenpairs({multiply, survey.rows, excess}, k, kProducts, seed, workers).pairs;
 
   const auto seen = double(survey.seen_columns());
   const double typical_share = std::sqrt(share.squaredNorm() / seen);
@@ -117,7 +117,7 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
                         sample.rows() == data.cells.rows();
   Survey sampled = is_whole ? survey : runner.survey();
   if (sampled.rows == 0) sampled = survey;
-  start_from_spectrum(runner, sampled, seed, model);
+  start_from_spectrum(runner, sampled, seed, model, workers);
   if (spec.rotates_freely()) {
     start_priors(model);
     return model;

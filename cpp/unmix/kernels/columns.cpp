@@ -19,9 +19,10 @@ Columns::Columns(const Model& model, Spread spread, Workers& workers)
       spread_(spread),
       scaling_(model.center,
                model.scale.cwiseProduct(model.noise_variance.cwiseSqrt()).cwiseInverse()),
-      panels_(panels_of(model.columns())) {
+      panels_(panels_of(model.columns())),
+      mean_field_entries_(model.mean_field_entries()) {
   const Index size = components() + 1;
-  if (spread == Spread::kAll && model.weight_cov->size() == 0) {
+  if (spread == Spread::kAll && model.weight_cov.size() == 0) {
     const Index fitted = components() + model.spec.has_mean;
     Matrix cov = Matrix::Zero(size, size);
     cov.topLeftCorner(fitted, fitted) = inverse(model.source_moments.topLeftCorner(fitted, fitted));
@@ -51,30 +52,38 @@ void Columns::add_spread(Index column, double* packed) const {
   if (shared_spread_.size() > 0) {
     out += shared_spread_;
   } else if (spread_ == Spread::kAll || model_.has_posterior(column)) {
-    out += model_.weight_cov->row(column) * (1 / model_.noise_variance[column]);
+    const auto cov =
+        model_.weight_cov.cells().row(column).transpose() * (1 / model_.noise_variance[column]);
+    if (model_.has_whole_cov()) {
+      out += cov;
+    } else {
+      for (Index e = 0; e < cov.size(); ++e) out[mean_field_entries_[e]] += cov[e];
+    }
   }
 }
 
-const Matrix& Columns::moments(Workers* workers) const {
+const Table& Columns::moments(Workers* workers) const {
   std::call_once(moments_built_, [&] {
     const Index size = components() + 1, width = padded(triangle(size));
     require_memory(8.0 * double(model_.columns()) * double(width),
                    "Handling gaps with this many columns and components");
-    moments_.resize(model_.columns(), width);
-    const auto build = [&](Index p, int) {
-      for (Index d = panels_[p].begin; d < panels_[p].end; ++d) {
-        const double* mean = &means_(d, 0);
-        double* row = &moments_(d, 0);
-        // Whole Vecs overrun each row of the triangle, into the part that is written next.
-        for (Index i = 0; i < size; ++i)
-          for (Index j = 0, at = triangle(i); j <= i; j += kLanes, at += kLanes)
-            store_first(mean[i] * Vec::load(mean + j), row + at, width - at);
-        std::fill(row + triangle(size), row + width, 0.0);
-        add_spread(d, row);
-      }
-    };
     Workers alone(1);
-    (workers ? *workers : alone).for_each(panels_.count(), build);
+    if (!workers) workers = &alone;
+    moments_ = workers->tables().take(model_.columns(), width);
+    workers->for_each({{0, model_.columns()}, std::max<Index>(16384 / width, 1)},
+                      [&](Range columns) {
+                        for (Index d = columns.begin; d < columns.end; ++d) {
+                          const double* mean = &means_(d, 0);
+                          double* row = Rows(moments_)[d];
+                          // Whole Vecs overrun each row of the triangle, into the part that is
+                          // written next.
+                          for (Index i = 0; i < size; ++i)
+                            for (Index j = 0, at = triangle(i); j <= i; j += kLanes, at += kLanes)
+                              store_first(mean[i] * Vec::load(mean + j), row + at, width - at);
+                          std::fill(row + triangle(size), row + width, 0.0);
+                          add_spread(d, row);
+                        }
+                      });
   });
   return moments_;
 }
@@ -91,7 +100,7 @@ const Factors& Columns::mean_factors() const {
 
 const Factors& Columns::moment_factors() const {
   std::call_once(moment_factors_built_, [&] {
-    Matrix doubled = 2 * moments();  // an entry off the diagonal stands for two
+    Matrix doubled = 2 * moments().cells();  // an entry off the diagonal stands for two
     for (Index j = 0; j <= components(); ++j) doubled.col(packed_at(j, j)) *= 0.5;
     moment_factors_ = Factors(std::move(doubled));
   });

@@ -26,7 +26,7 @@ class Columns {
 
   // The packed, extended E[w w'] of each column. Only rows with gaps need it, so it is built on
   // first use; in parallel, if that use passes the workers.
-  const Matrix& moments(Workers* workers = nullptr) const;
+  const Table& moments(Workers* workers = nullptr) const;
 
   // The sum of moments() over one of panels_of(d), or over all the columns.
   Vector total(Range columns) const;
@@ -46,12 +46,13 @@ class Columns {
   Spread spread_;
   Scaling scaling_;
   Partition panels_;
+  std::vector<Index> mean_field_entries_;
   Matrix means_, panel_totals_;
   Vector shared_spread_;  // of point weights fitted to the same rows
   bool may_subtract_;
 
   mutable std::once_flag moments_built_, mean_factors_built_, moment_factors_built_;
-  mutable Matrix moments_;
+  mutable Table moments_;
   mutable Factors mean_factors_, moment_factors_;
 };
 

@@ -33,55 +33,43 @@ class Pass {
         workers_(workers),
         panels_(panels_of(problem.data.cells)),
         kernels_(workers, [&problem] { return RowInference(problem); }) {
-    const Partition blocks = blocks_of(problem.data.cells);
-    for (Index b = 0; b < blocks.count(); ++b) {
-      const Partition tiles = tiles_of(blocks[b]);
-      blocks_.push_back({Index(tiles_.size()), Index(tiles_.size()) + tiles.count()});
-      for (Index t = 0; t < tiles.count(); ++t) tiles_.push_back(tiles[t]);
-    }
     if (!continues) cache.tiles.clear();
-    cache.tiles.resize(tiles_.size());
   }
 
   // Each thread takes a time-block, and sums a tile's columns while it is still in cache.
   PassSums by_time_block() {
-    std::vector<PassSums> parts(workers_.size());
-    std::vector<RowPosterior> posteriors(workers_.size());
-    PassSums total;
-    workers_.for_each_merged(
-        Index(blocks_.size()),
-        [&](Index b, int thread) {
-          allocate(parts[thread]);
-          clear({0, problem_.model.columns()}, parts[thread]);
-          for (Index t = blocks_[b].begin; t < blocks_[b].end; ++t) {
-            infer(t, thread, posteriors[thread]);
-            for (Index p = panels_.count(); p-- > 0;)
-              add_panel(posteriors[thread], panels_[p], p == panels_.count() - 1, thread,
-                        parts[thread]);
-          }
-          parts[thread].rows = kernels_[thread].take_totals();
-        },
-        [&](int thread) {
-          if (total.first.size() == 0) return std::swap(total, parts[thread]);
-          total += parts[thread];
-        });
-    return total;
+    const Partition blocks = blocks_of(problem_.data.cells);
+    const Index tiles_per_block = ceil_div(blocks.step, kTileRows);
+    cache_.tiles.resize(blocks.count() * tiles_per_block);
+    PerThread<RowPosterior> posteriors(workers_, [] { return RowPosterior(); });
+    return workers_.sum(blocks.count(), [&](Index b, int thread) {
+      PassSums sums = allocate(thread);
+      clear({0, problem_.model.columns()}, sums);
+      const Partition tiles = tiles_of(blocks[b]);
+      for (Index t = 0; t < tiles.count(); ++t) {
+        workers_.checkpoint(thread);
+        kernels_[thread].infer(tiles[t], effort_, cache_.tiles[b * tiles_per_block + t],
+                               posteriors[thread]);
+        for (Index p = panels_.count(); p-- > 0;)
+          add_panel(posteriors[thread], panels_[p], p == panels_.count() - 1, thread, sums);
+      }
+      sums.rows = kernels_[thread].take_totals();
+      return sums;
+    });
   }
 
-  // Threads share out the tiles of a slab of rows, then its panels. There is one set of sums.
-  PassSums by_panel() {
-    const Partition slabs = Partition::even({0, Index(tiles_.size())}, 32);
-    std::vector<RowPosterior> posteriors(slabs.step);
-    PassSums total;
-    allocate(total);
-    for (Index s = 0; s < slabs.count(); ++s) {
-      const Range slab = slabs[s];
-      workers_.for_each_merged(
-          slab.size(), [&](Index t, int thread) { infer(slab.begin + t, thread, posteriors[t]); },
-          [&](int thread) { total.rows += kernels_[thread].take_totals(); });
+  // There is one set of sums, and each of its panels is the business of one thread.
+  PassSums by_slab() {
+    const std::vector<Slab> slabs = slabs_of(problem_.data.cells);
+    const Index tiles_per_slab = slabs[0].tiles.count();
+    cache_.tiles.resize(slabs.size() * tiles_per_slab);
+    std::vector<RowPosterior> posteriors(tiles_per_slab);
+    PassSums total = allocate(0);
+    for (std::size_t s = 0; s < slabs.size(); ++s) {
+      total.rows += infer(slabs[s], &cache_.tiles[s * tiles_per_slab], posteriors.data());
       workers_.for_each(panels_.count(), [&](Index p, int thread) {
         if (s == 0) clear(panels_[p], total);
-        for (Index t = 0; t < slab.size(); ++t)
+        for (Index t = 0; t < slabs[s].tiles.count(); ++t)
           add_panel(posteriors[t], panels_[p], false, thread, total);
       });
     }
@@ -91,22 +79,45 @@ class Pass {
  private:
   Index size() const { return problem_.model.components() + 1; }
 
-  void allocate(PassSums& sums) const {
+  PassSums allocate(int thread) const {
+    PassSums sums;
     const Index columns = problem_.model.columns();
     sums.first.resize(columns, padded(size()));
-    if (problem_.needs_second) sums.second.resize(columns, padded(triangle(size())));
+    if (problem_.needs_second)
+      sums.second = workers_.tables(thread).take(columns, padded(triangle(size())));
     if (problem_.noise.is_robust() || problem_.data.errors)
       sums.cells.setZero(PassSums::kCellSums, padded(columns));
+    return sums;
   }
 
   void clear(Range columns, PassSums& sums) const {
     sums.first.middleRows(columns.begin, columns.size()).setZero();
-    if (problem_.needs_second) sums.second.middleRows(columns.begin, columns.size()).setZero();
+    if (problem_.needs_second)
+      sums.second.cells().middleRows(columns.begin, columns.size()).setZero();
   }
 
-  void infer(Index tile, int thread, RowPosterior& posterior) {
-    workers_.checkpoint(thread);
-    kernels_[thread].infer(tiles_[tile], effort_, cache_.tiles[tile], posterior);
+  // RowInference::infer for each tile of the slab, with its bands shared out.
+  RowTotals infer(const Slab& slab, TileCache* caches, RowPosterior* posteriors) {
+    const Index tiles = slab.tiles.count();
+    evidence_.resize(slab.tasks());
+    std::vector<RowTotals> totals(tiles);
+    std::vector<char> is_done(tiles, false);
+    for (Index t = 0; t < tiles; ++t) kernels_[0].begin(slab.tiles[t], caches[t], posteriors[t]);
+    while (std::count(is_done.begin(), is_done.end(), false) > 0) {
+      workers_.for_each(slab.tasks(), [&](Index task, int thread) {
+        if (const Index t = slab.tile_of(task); !is_done[t])
+          kernels_[thread].gather(posteriors[t], slab.band_of(task), evidence_[task]);
+      });
+      workers_.for_each(tiles, [&](Index t, int thread) {
+        if (is_done[t]) return;
+        for (Index task = t + tiles; task < slab.tasks(); task += tiles)
+          evidence_[t] += evidence_[task];
+        is_done[t] = kernels_[thread].conclude(evidence_[t], effort_, caches[t], posteriors[t]);
+        totals[t] = kernels_[thread].take_totals();
+      });
+    }
+    for (Index t = 1; t < tiles; ++t) totals[0] += totals[t];
+    return totals[0];
   }
 
   // `is_weighed` says that the kernel's cell weights are still those of this panel.
@@ -163,15 +174,14 @@ class Pass {
   Workers& workers_;
   const Partition panels_;
   PerThread<RowInference> kernels_;
-  std::vector<Range> tiles_;   // of rows
-  std::vector<Range> blocks_;  // of tiles
+  std::vector<RowEvidence> evidence_;  // for each task of a slab
 };
 
 }  // namespace
 
 PassSums& PassSums::operator+=(const PassSums& other) {
   first += other.first;
-  second += other.second;
+  second.cells() += other.second.cells();
   cells += other.cells;
   rows += other.rows;
   return *this;
@@ -189,7 +199,7 @@ PassSums run_pass(const Data& data, const Model& model, PassRequest request, Row
   cache.pass_number = request.number;
   const RowProblem problem{data, model, columns, *prior, *noise, rows_differ, false};
   Pass pass(problem, continues, cache, workers);
-  return is_wide(data.cells) ? pass.by_panel() : pass.by_time_block();
+  return is_wide(data.cells) ? pass.by_slab() : pass.by_time_block();
 }
 
 }  // namespace unmix

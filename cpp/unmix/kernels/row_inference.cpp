@@ -23,6 +23,19 @@ RowTotals& RowTotals::operator+=(const RowTotals& other) {
   return *this;
 }
 
+RowEvidence& RowEvidence::operator+=(const RowEvidence& other) {
+  common_precision += other.common_precision;
+  shift += other.shift;
+  weight = weight.cwiseMax(other.weight);
+  if (!other.has_own_precision) return *this;
+  if (std::exchange(has_own_precision, true)) {
+    own_precision += other.own_precision;
+  } else {
+    own_precision = other.own_precision;
+  }
+  return *this;
+}
+
 RowInference::RowInference(const RowProblem& problem)
     : problem_(problem),
       k_(problem.columns.components()),
@@ -42,72 +55,85 @@ RowMoments RowInference::prior_moments(Index rows) const {
 }
 
 void RowInference::infer(Range rows, RowEffort effort, TileCache& cache, RowPosterior& out) {
-  out.rows = rows;
-  if (!problem_.noise.is_robust()) {
-    gather(rows, {});
-    return solve(effort.prior, cache, out);
+  Vecs totals, prior_sums;
+  if (problem_.noise.is_robust()) std::tie(totals, prior_sums) = std::tie(totals_, batch_.sums);
+  for (begin(rows, cache, out);; std::tie(totals_, batch_.sums) = std::tie(totals, prior_sums)) {
+    gather(out, {0, panels_of(problem_.data.cells).count()}, evidence_);
+    if (conclude(evidence_, effort, cache, out)) return;
   }
-  // Starting from the prior, whose spread is in every misfit, outliers lose their weight gradually.
-  out.moments =
-      cache.moments.mean.size() > 0 ? std::move(cache.moments) : prior_moments(rows.size());
-  const Vecs totals = totals_, prior_sums = batch_.sums;
-  for (int sweep = 0; sweep < effort.noise.sweeps; ++sweep) {
-    if (sweep > 0) std::tie(totals_, batch_.sums) = std::tie(totals, prior_sums);
-    std::swap(out.weighed_by, out.moments);
-    gather(rows, out.weighed_by);
-    solve(effort.prior, cache, out);
-    if (is_close(out.moments.mean, out.weighed_by.mean, effort.noise.tolerance) && sweep > 0) break;
-  }
-  cache.moments = out.moments;
 }
 
-void RowInference::gather(Range rows, const RowMoments& weighed_by) {
+void RowInference::begin(Range rows, TileCache& cache, RowPosterior& out) const {
+  out.rows = rows;
+  out.sweeps = 0;
+  if (!problem_.noise.is_robust()) return;
+  // Starting from the prior, whose spread is in every misfit, outliers lose their weight gradually.
+  out.weighed_by =
+      cache.moments.mean.size() > 0 ? std::move(cache.moments) : prior_moments(rows.size());
+}
+
+void RowInference::gather(const RowPosterior& posterior, Range panels, RowEvidence& evidence) {
   const Columns& columns = problem_.columns;
+  const Range rows = posterior.rows;
   const Index size = k_ + 1, packed = triangle(size);
-  shift_.setZero(rows.size(), padded(size));
-  common_precision_.setZero(padded(packed));
-  has_own_precision_ = false;
-  weight_.setZero(rows.size());
+  evidence.shift.setZero(rows.size(), padded(size));
+  evidence.common_precision.setZero(padded(packed));
+  evidence.has_own_precision = false;
+  evidence.weight.setZero(rows.size());
 
-  const Partition panels = panels_of(problem_.data.cells);
-  for (Index p = 0; p < panels.count(); ++p) {
-    tile_->load(rows, panels[p]);
+  for (Index p = panels.begin; p < panels.end; ++p) {
+    const Range panel = panels_of(problem_.data.cells)[p];
+    tile_->load(rows, panel);
     for (Index r = 0; r < rows.size(); ++r)
-      if (tile_->observed_in_row(r) > 0) weight_[r] = problem_.data.weight(rows.begin + r);
+      if (tile_->observed_in_row(r) > 0) evidence.weight[r] = problem_.data.weight(rows.begin + r);
 
-    if (cells_.vary()) cells_.weigh(*tile_, weighed_by);
+    if (cells_.vary()) cells_.weigh(*tile_, posterior.weighed_by);
     tile_->add_to_rows(cells_.vary() ? cells_.weighted_values() : tile_->values(), columns.means(),
-                       size, shift_);
+                       size, evidence.shift);
     if (!cells_.vary() && !tile_->has_gaps()) {
-      common_precision_ += columns.total(panels[p]);
+      evidence.common_precision += columns.total(panel);
       continue;
     }
-    if (!std::exchange(has_own_precision_, true))
-      own_precision_.setZero(rows.size(), padded(packed));
+    if (!std::exchange(evidence.has_own_precision, true))
+      evidence.own_precision.setZero(rows.size(), padded(packed));
     if (cells_.vary()) {
-      tile_->add_to_rows(cells_.u(), columns.moments(), packed, own_precision_);
+      tile_->add_to_rows(cells_.u(), columns.moments(), packed, evidence.own_precision);
     } else {
       tile_->add_observed_to_rows(columns.moments(), columns.may_subtract(), packed,
-                                  own_precision_);
+                                  evidence.own_precision);
     }
   }
-  if (has_own_precision_ && panels.count() > 1)
-    own_precision_.rowwise() += common_precision_.transpose();
 }
 
-void RowInference::load_batch(Range lanes, const Vecs& kept) {
+bool RowInference::conclude(RowEvidence& evidence, RowEffort effort, TileCache& cache,
+                            RowPosterior& out) {
+  if (evidence.has_own_precision && evidence.common_precision.any())
+    evidence.own_precision.rowwise() += evidence.common_precision.transpose();
+  solve(evidence, effort.prior, cache, out);
+  if (!problem_.noise.is_robust()) return true;
+  if (++out.sweeps >= effort.noise.sweeps ||
+      (out.sweeps > 1 && is_close(out.moments.mean, out.weighed_by.mean, effort.noise.tolerance))) {
+    cache.moments = out.moments;
+    return true;
+  }
+  std::swap(out.weighed_by, out.moments);
+  return false;
+}
+
+void RowInference::load_batch(const RowEvidence& evidence, Range lanes, const Vecs& kept) {
   const Index packed = Index(batch_.precision.size());
-  batch_.same_precision = batch_holds_common_ && !has_own_precision_;
-  batch_holds_common_ = !has_own_precision_;
-  if (has_own_precision_) {
-    rows_to_lanes(Rows(own_precision_).from(lanes.begin), lanes.size(), packed,
+  batch_.same_precision = batch_holds_common_ && !evidence.has_own_precision;
+  batch_holds_common_ = !evidence.has_own_precision;
+  if (evidence.has_own_precision) {
+    rows_to_lanes(ConstRows(evidence.own_precision).from(lanes.begin), lanes.size(), packed,
                   batch_.precision.data());
   } else if (!batch_.same_precision) {
-    std::copy_n(common_precision_.data(), packed, batch_.precision.data());
+    std::copy_n(evidence.common_precision.data(), packed, batch_.precision.data());
   }
-  rows_to_lanes(Rows(shift_).from(lanes.begin), lanes.size(), shift_.cols(), batch_.shift.data());
+  rows_to_lanes(ConstRows(evidence.shift).from(lanes.begin), lanes.size(), evidence.shift.cols(),
+                batch_.shift.data());
   for (Index j = 0; j < k_; ++j) batch_.shift[j] -= batch_.precision[triangle(k_) + j];
-  batch_.weight = load_first(&weight_[lanes.begin], lanes.size());
+  batch_.weight = load_first(&evidence.weight[lanes.begin], lanes.size());
 
   if (kept.empty()) {
     std::fill_n(batch_.mean.begin(), k_, 0.0);
@@ -118,7 +144,8 @@ void RowInference::load_batch(Range lanes, const Vecs& kept) {
   }
 }
 
-void RowInference::solve(Effort effort, TileCache& cache, RowPosterior& out) {
+void RowInference::solve(const RowEvidence& evidence, Effort effort, TileCache& cache,
+                         RowPosterior& out) {
   const Index count = out.rows.size();
   const Partition batches{{0, count}, kLanes};
   out.moments.mean.resize(count, padded(k_ + 1));
@@ -129,7 +156,7 @@ void RowInference::solve(Effort effort, TileCache& cache, RowPosterior& out) {
   for (Index b = 0; b < batches.count(); ++b) {
     const Range lanes = batches[b];
     Vecs& kept = cache.batches[b];
-    load_batch(lanes, kept);
+    load_batch(evidence, lanes, kept);
     problem_.prior.infer(batch_, effort);
     if (batch_.iterated) {
       kept.assign(batch_.mean.begin(), batch_.mean.begin() + k_);

@@ -36,6 +36,18 @@ struct RowPosterior {
   RowMoments moments;
   RowMoments weighed_by;  // what robust noise derived the cells' weights from
   Vector bound;           // E[h . z - z' P z / 2] - KL, for each row
+  int sweeps = 0;
+};
+
+// The P and h of a tile's rows, from some of its panels.
+struct RowEvidence {
+  // A row's P is the sum of a part for all rows, from panels without gaps, and one of its own.
+  Vector common_precision;
+  Matrix own_precision, shift;
+  bool has_own_precision = false;
+  Vector weight;  // zero for a row without cells
+
+  RowEvidence& operator+=(const RowEvidence& other);
 };
 
 // Sums over the rows inferred so far, leaving out those without cells.
@@ -52,6 +64,12 @@ class RowInference {
 
   void infer(Range rows, RowEffort effort, TileCache& cache, RowPosterior& out);
 
+  // The parts of infer, for threads that share a tile: begin, then gather all the panels and
+  // conclude, until that returns true. Each conclusion adds to the totals.
+  void begin(Range rows, TileCache& cache, RowPosterior& out) const;
+  void gather(const RowPosterior& posterior, Range panels, RowEvidence& evidence);
+  bool conclude(RowEvidence& evidence, RowEffort effort, TileCache& cache, RowPosterior& out);
+
   // Returns the totals and starts new ones.
   RowTotals take_totals();
 
@@ -60,9 +78,8 @@ class RowInference {
   CellWeights& cells() { return cells_; }
 
  private:
-  void gather(Range rows, const RowMoments& weighed_by);
-  void solve(Effort effort, TileCache& cache, RowPosterior& out);
-  void load_batch(Range lanes, const Vecs& kept);
+  void solve(const RowEvidence& evidence, Effort effort, TileCache& cache, RowPosterior& out);
+  void load_batch(const RowEvidence& evidence, Range lanes, const Vecs& kept);
   RowMoments prior_moments(Index rows) const;
 
   const RowProblem& problem_;
@@ -71,14 +88,8 @@ class RowInference {
   std::unique_ptr<Tile> tile_;
   CellWeights cells_;
   Batch batch_;
-
-  // A row's P is the sum of a part for all rows, from panels without gaps, and one of its own.
-  Vector common_precision_;
-  Matrix own_precision_, shift_;
-  bool has_own_precision_ = false;
   bool batch_holds_common_ = false;
-  Vector weight_;
-
+  RowEvidence evidence_;
   Vecs second_, totals_;
 };
 

@@ -10,20 +10,15 @@ namespace {
 Matrix sum_over_tiles(const Source& source, Index height, Index width, Workers& workers,
                       const std::function<void(Range, int, Matrix&)>& add_tile) {
   const Partition blocks = blocks_of(source);
-  Matrix total = Matrix::Zero(height, padded(width));
-  std::vector<Matrix> parts(workers.size());
-  workers.for_each_merged(
-      blocks.count(),
-      [&](Index b, int thread) {
-        parts[thread].setZero(total.rows(), total.cols());
-        const Partition tiles = tiles_of(blocks[b]);
-        for (Index t = 0; t < tiles.count(); ++t) {
-          workers.checkpoint(thread);
-          add_tile(tiles[t], thread, parts[thread]);
-        }
-      },
-      [&](int thread) { total += parts[thread]; });
-  return total;
+  return workers.sum(blocks.count(), [&](Index b, int thread) {
+    Matrix sums = Matrix::Zero(height, padded(width));
+    const Partition tiles = tiles_of(blocks[b]);
+    for (Index t = 0; t < tiles.count(); ++t) {
+      workers.checkpoint(thread);
+      add_tile(tiles[t], thread, sums);
+    }
+    return sums;
+  });
 }
 
 void weigh_rows(const Data& data, Range rows, Matrix& table) {
@@ -51,35 +46,89 @@ Matrix whole_scatter(const Data& data, const Scaling& scaling, Workers& workers)
   return lower.leftCols(columns).selfadjointView<Eigen::Lower>();
 }
 
-// V Y'Y for Y = A - 1 offset', where A is what the tiles load.
-Matrix scatter_product(const Data& data, const Scaling& scaling, const Vector& offset,
-                       const Matrix& directions, Workers& workers) {
-  const Index count = directions.rows(), columns = data.cells.columns();
-  Matrix by_column = Matrix::Zero(columns, padded(count));
-  by_column.leftCols(count) = directions.transpose();
-  Eigen::RowVectorXd projected_offset = Eigen::RowVectorXd::Zero(padded(count));
-  if (offset.size() > 0) projected_offset = offset.transpose().lazyProduct(by_column);
+// V Y'Y = (Y V')' Y for the directions V, in its two halves.
+class ScatterProduct {
+ public:
+  ScatterProduct(const Data& data, const Scaling& scaling, const Matrix& directions,
+                 Workers& workers)
+      : data_(data),
+        workers_(workers),
+        count_(directions.rows()),
+        columns_(data.cells.columns()),
+        panels_(panels_of(data.cells)),
+        tiles_(workers, [&] { return make_tile(data.cells, scaling); }),
+        by_column_(columns_, padded(count_)) {
+    workers.for_each(panels_of(columns_), [&](Range panel) {
+      auto rows = by_column_.middleRows(panel.begin, panel.size());
+      rows.leftCols(count_) = directions.middleCols(panel.begin, panel.size()).transpose();
+      rows.rightCols(rows.cols() - count_).setZero();
+    });
+  }
 
-  const Partition panels = panels_of(data.cells);
-  PerThread<std::unique_ptr<Tile>> tiles(workers, [&] { return make_tile(data.cells, scaling); });
-  const auto add_tile = [&](Range rows, int thread, Matrix& out) {
-    Tile& tile = *tiles[thread];
-    Matrix projected = -projected_offset.replicate(rows.size(), 1);
-    for (Index p = 0; p < panels.count(); ++p) {
-      tile.load(rows, panels[p]);
-      tile.add_to_rows(tile.values(), by_column, count, projected);
+  // Here Y may be what the tiles load less an `offset` in each row.
+  Matrix by_time_block(const Vector& offset) {
+    Eigen::RowVectorXd projected_offset = Eigen::RowVectorXd::Zero(padded(count_));
+    if (offset.size() > 0) projected_offset = offset.transpose().lazyProduct(by_column_);
+    const auto add_tile = [&](Range rows, int thread, Matrix& out) {
+      Matrix projected = project(rows, {0, panels_.count()}, thread).rowwise() - projected_offset;
+      weigh_rows(data_, rows, projected);
+      for (Index p = panels_.count(); p-- > 0;) add_back(rows, projected, panels_[p], thread, out);
+      out.row(columns_) += projected.colwise().sum();
+    };
+    Matrix sums = sum_over_tiles(data_.cells, columns_ + 1, count_, workers_, add_tile);
+    for (Index d = 0; d < offset.size(); ++d) sums.row(d) -= offset[d] * sums.row(columns_);
+    return sums.topLeftCorner(columns_, count_).transpose();
+  }
+
+  Matrix by_slab() {
+    const std::vector<Slab> slabs = slabs_of(data_.cells);
+    Matrix sums(columns_, padded(count_)), product(count_, columns_);
+    for (const Slab& slab : slabs) {
+      std::vector<Matrix> projected(slab.tasks());
+      workers_.for_each(slab.tasks(), [&](Index task, int thread) {
+        const Range rows = slab.tiles[slab.tile_of(task)];
+        projected[task] = project(rows, slab.band_of(task), thread);
+        weigh_rows(data_, rows, projected[task]);
+      });
+      for (Index task = slab.tiles.count(); task < slab.tasks(); ++task)
+        projected[slab.tile_of(task)] += projected[task];
+      workers_.for_each(panels_.count(), [&](Index p, int thread) {
+        const Range panel = panels_[p];
+        auto own = sums.middleRows(panel.begin, panel.size());
+        if (&slab == &slabs.front()) own.setZero();
+        for (Index t = 0; t < slab.tiles.count(); ++t)
+          add_back(slab.tiles[t], projected[t], panel, thread, sums);
+        if (&slab == &slabs.back())
+          product.middleCols(panel.begin, panel.size()) = own.leftCols(count_).transpose();
+      });
     }
-    weigh_rows(data, rows, projected);
-    for (Index p = panels.count(); p-- > 0;) {
-      tile.load(rows, panels[p]);
-      tile.add_to_columns(tile.values(), projected, count, out);
+    return product;
+  }
+
+ private:
+  Matrix project(Range rows, Range panels, int thread) {
+    Tile& tile = *tiles_[thread];
+    Matrix projected = Matrix::Zero(rows.size(), padded(count_));
+    for (Index p = panels.begin; p < panels.end; ++p) {
+      tile.load(rows, panels_[p]);
+      tile.add_to_rows(tile.values(), by_column_, count_, projected);
     }
-    out.row(columns) += projected.colwise().sum();
-  };
-  Matrix sums = sum_over_tiles(data.cells, columns + 1, count, workers, add_tile);
-  for (Index d = 0; d < offset.size(); ++d) sums.row(d) -= offset[d] * sums.row(columns);
-  return sums.topLeftCorner(columns, count).transpose();
-}
+    return projected;
+  }
+
+  void add_back(Range rows, const Matrix& projected, Range panel, int thread, Matrix& sums) {
+    Tile& tile = *tiles_[thread];
+    tile.load(rows, panel);
+    tile.add_to_columns(tile.values(), projected, count_, sums);
+  }
+
+  const Data& data_;
+  Workers& workers_;
+  const Index count_, columns_;
+  const Partition panels_;
+  PerThread<std::unique_ptr<Tile>> tiles_;
+  Matrix by_column_;
+};
 
 }  // namespace
 
@@ -87,11 +136,14 @@ Matrix scatter(const Data& data, const Scaling& scaling, const Matrix& direction
                Workers& workers) {
   if (directions.size() == 0) return whole_scatter(data, scaling, workers);
   const Source* stored = data.cells.without_zeros();
-  if (!stored) return scatter_product(data, scaling, {}, directions, workers);
+  if (!stored) {
+    ScatterProduct product(data, scaling, directions, workers);
+    return is_wide(data.cells) ? product.by_slab() : product.by_time_block({});
+  }
   const Vector gain = scaling.gain.head(stored->columns());
-  return scatter_product({*stored, nullptr, data.row_weights},
-                         Scaling(Vector::Zero(gain.size()), gain),
-                         gain.cwiseProduct(scaling.center.head(gain.size())), directions, workers);
+  return ScatterProduct({*stored, nullptr, data.row_weights},
+                        Scaling(Vector::Zero(gain.size()), gain), directions, workers)
+      .by_time_block(gain.cwiseProduct(scaling.center.head(gain.size())));
 }
 
 }  // namespace unmix

@@ -8,22 +8,22 @@ namespace unmix {
 namespace {
 
 // Sums about each column's first value, so that a large mean costs no digits.
-class BlockSurvey {
+class Surveyor {
  public:
-  explicit BlockSurvey(const Data& data) : data_(data) {}
+  explicit Surveyor(const Data& data)
+      : data_(data), sums_(4, padded(data.cells.columns()) | kPad) {}
 
-  Survey run(Range block) {
-    sums_.setZero(4, padded(data_.cells.columns()) | kPad);
-    sums_.row(kFirst).setConstant(kNaN);
-    Survey result(data_.cells.columns());
-    const Partition tiles = tiles_of(block);
+  // Fills in these columns of `result` from these rows, and marks the rows that have a cell there.
+  void run(Range rows, Range columns, Survey& result, char* has_cells) {
+    auto sums = sums_.middleCols(columns.begin, padded(columns.size()));
+    sums.setZero();
+    sums.row(kFirst).setConstant(kNaN);
+    const Partition tiles = tiles_of(rows);
     for (Index t = 0; t < tiles.count(); ++t) {
-      std::fill_n(has_cells_, kTileRows, false);
-      data_.cells.is_listed() ? add_listed(tiles[t]) : add_dense(tiles[t]);
-      for (Index r = 0; r < tiles[t].size(); ++r)
-        if (has_cells_[r]) result.rows += data_.weight(tiles[t].begin + r);
+      char* marks = has_cells + (tiles[t].begin - rows.begin);
+      data_.cells.is_listed() ? add_listed(tiles[t], marks) : add_dense(tiles[t], columns, marks);
     }
-    for (Index d = 0; d < result.columns(); ++d) {
+    for (Index d = columns.begin; d < columns.end; ++d) {
       if (sums_(kCount, d) == 0) continue;
       const double offset = sums_(kSum, d) / sums_(kCount, d);
       if (!std::isfinite(sums_(kSquares, d))) throw InfiniteCell();
@@ -31,7 +31,6 @@ class BlockSurvey {
       result.mean[d] = sums_(kFirst, d) + offset;
       result.squares[d] = std::max(sums_(kSquares, d) - offset * sums_(kSum, d), 0.0);
     }
-    return result;
   }
 
  private:
@@ -49,8 +48,8 @@ class BlockSurvey {
     return present;
   }
 
-  void add_dense(Range rows) {
-    const Partition panels = panels_of(data_.cells);
+  void add_dense(Range rows, Range columns, char* has_cells) {
+    const Partition panels{columns, panels_of(data_.cells).step};
     const Index stride = padded(panels.step) | kPad;
     for (Index p = 0; p < panels.count(); ++p) {
       const Index width = panels[p].size();
@@ -65,14 +64,14 @@ class BlockSurvey {
               __builtin_prefetch(later + c);
               present |= bits(add(sums, c, load_first(row + c, width - c, kNaN), weight));
             }
-            has_cells_[r] |= present != 0;
+            has_cells[r] |= present != 0;
           });
     }
   }
 
-  void add_listed(Range rows) {
+  void add_listed(Range rows, char* has_cells) {
     for_each_row(data_.cells, rows, [&](Index row, const Index* columns, const double* x, Index n) {
-      has_cells_[row - rows.begin] = n > 0;
+      has_cells[row - rows.begin] = n > 0;
       for (Index e = 0; e < n && data_.weight(row) > 0; ++e) {
         double lanes[kLanes];
         std::fill_n(lanes, kLanes, kNaN);
@@ -86,14 +85,47 @@ class BlockSurvey {
   const Data& data_;
   Matrix sums_;
   Vector scratch_;
-  bool has_cells_[kTileRows];
 };
+
+double weight_of_marked(const Data& data, Index first_row, const std::vector<char>& marks) {
+  double total = 0;
+  for (Index r = 0; r < Index(marks.size()); ++r)
+    total += marks[r] ? data.weight(first_row + r) : 0;
+  return total;
+}
+
+Survey survey_by_time_block(const Data& data, PerThread<Surveyor>& kernels, Workers& workers) {
+  const Partition blocks = blocks_of(data.cells);
+  return workers.sum(blocks.count(), [&](Index b, int thread) {
+    Survey part(data.cells.columns());
+    std::vector<char> has_cells(blocks[b].size(), false);
+    kernels[thread].run(blocks[b], {0, part.columns()}, part, has_cells.data());
+    part.rows = weight_of_marked(data, blocks[b].begin, has_cells);
+    return part;
+  });
+}
+
+Survey survey_by_panel(const Data& data, PerThread<Surveyor>& kernels, Workers& workers) {
+  const Index rows = data.cells.rows();
+  const Partition panels = panels_of(data.cells);
+  Survey total(data.cells.columns());
+  std::vector<std::vector<char>> has_cells(workers.size());
+  workers.for_each(panels.count(), [&](Index p, int thread) {
+    has_cells[thread].resize(rows);
+    kernels[thread].run({0, rows}, panels[p], total, has_cells[thread].data());
+  });
+  std::vector<char> anywhere(rows, false);
+  for (const auto& marks : has_cells)
+    std::transform(marks.begin(), marks.end(), anywhere.begin(), anywhere.begin(), std::bit_or<>());
+  total.rows = weight_of_marked(data, 0, anywhere);
+  return total;
+}
 
 }  // namespace
 
 Survey::Survey(Index columns) : count(Vector::Zero(columns)), mean(count), squares(count) {}
 
-void Survey::merge(const Survey& other) {
+Survey& Survey::operator+=(const Survey& other) {
   rows += other.rows;
   has_errors |= other.has_errors;
   for (Index d = 0; d < columns(); ++d) {
@@ -104,6 +136,7 @@ void Survey::merge(const Survey& other) {
     mean[d] += share * apart;
     count[d] += other.count[d];
   }
+  return *this;
 }
 
 bool Survey::is_complete() const {
@@ -125,16 +158,12 @@ Survey survey(const Data& data, Workers& workers) {
     // Weights summed in another order must not leave a trace of zeros in a full column.
     const auto unstored = total.rows - total.count.array();
     zeros.count = (unstored > 1e-11 * total.rows).select(unstored, 0);
-    total.merge(zeros);
-    return total;
+    return total += zeros;
   }
-  const Partition blocks = blocks_of(data.cells);
-  PerThread<BlockSurvey> kernels(workers, [&] { return BlockSurvey(data); });
-  std::vector<Survey> parts(workers.size());
-  Survey total(data.cells.columns());
-  workers.for_each_merged(
-      blocks.count(), [&](Index b, int thread) { parts[thread] = kernels[thread].run(blocks[b]); },
-      [&](int thread) { total.merge(parts[thread]); });
+  if (data.cells.rows() == 0) return Survey(data.cells.columns());
+  PerThread<Surveyor> kernels(workers, [&] { return Surveyor(data); });
+  Survey total = is_wide(data.cells) ? survey_by_panel(data, kernels, workers)
+                                     : survey_by_time_block(data, kernels, workers);
   if (!total.squares.allFinite()) throw InfiniteCell();
   total.has_errors = data.errors != nullptr;
   return total;

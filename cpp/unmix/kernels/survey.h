@@ -15,7 +15,8 @@ struct Survey {
   Vector squares;  // about the mean; exactly zero for a constant column
   bool has_errors = false;
 
-  void merge(const Survey& other);
+  // The survey of both sets of rows.
+  Survey& operator+=(const Survey& other);
 
   Index columns() const { return count.size(); }
   Index seen_columns() const { return (count.array() > 0).count(); }

@@ -7,13 +7,23 @@
 
 namespace unmix {
 
+std::vector<Index> Model::mean_field_entries() const {
+  const Index k = components();
+  std::vector<Index> entries;
+  for (Index j = 0; j < k; ++j) entries.push_back(packed_at(j, j));
+  for (Index j = 0; j <= k && spec.has_mean; ++j) entries.push_back(packed_at(k, j));
+  return entries;
+}
+
 void Model::check() const {
   const Index d = columns(), k = components();
   bool valid = d > 0 && k > 0 && source_moments.rows() == k + 1 && source_moments.cols() == k + 1;
   for (const Vector* part : {&center, &scale, &divisor, &thin, &noise_variance, &noise_floor})
     valid = valid && part->size() == d;
-  if (weight_cov->size() > 0)
-    valid = valid && weight_cov->rows() == d && weight_cov->cols() == triangle(k + 1);
+  if (weight_cov.size() > 0)
+    valid = valid && weight_cov.rows() == d &&
+            (has_whole_cov() || (spec.weights.is_mean_field() &&
+                                 weight_cov.cols() == Index(mean_field_entries().size())));
   valid = valid && source_params.size() > 0 && weight_params.size() > 0;
   // Priors and noise models check their own parameters as they are made.
   valid = valid && noise_params.size() == make_noise(*this)->start(0).size() &&

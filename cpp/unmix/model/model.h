@@ -6,8 +6,9 @@
 // offset, (w, offset), or by a constant, (z, 1), has k + 1 entries.
 #pragma once
 
-#include <memory>
+#include <vector>
 
+#include "unmix/base/table.h"
 #include "unmix/model/spec.h"
 
 namespace unmix {
@@ -23,8 +24,8 @@ struct Model {
 
   Matrix weights;  // d x (k + 1), extended: posterior means
   // Their covariances, a packed triangle for each column. Empty if all the weights are points that
-  // were fitted to the same rows. Shared, because the EM loop copies models and this part is big.
-  std::shared_ptr<const Matrix> weight_cov = std::make_shared<Matrix>();
+  // were fitted to the same rows. During a fit it may hold only the mean_field_entries.
+  Table weight_cov;
   Matrix weight_state;  // what the weights' prior keeps for each column
 
   Vector noise_variance, noise_floor;  // for each column
@@ -42,12 +43,20 @@ struct Model {
 
   // A point estimate's covariance counts for predictive intervals, but not for inference.
   bool is_point(Index d) const { return !thin[d] && spec.weights.is_flat(); }
-  bool has_posterior(Index d) const { return weight_cov->size() > 0 && !is_point(d); }
+  bool has_posterior(Index d) const { return weight_cov.size() > 0 && !is_point(d); }
+
+  // The entries of a packed triangle that are not always zero if the weights' posterior treats them
+  // as independent: their variances, and their covariances with the offset.
+  std::vector<Index> mean_field_entries() const;
+  bool has_whole_cov() const { return weight_cov.cols() == triangle(components() + 1); }
+
+  double weight_variance(Index d, Index j) const {
+    return weight_cov.cells()(d, has_whole_cov() ? packed_at(j, j) : j);
+  }
 
   // E[w[d][j]^2]
   double mean_square(Index d, Index j) const {
-    const double spread = has_posterior(d) ? (*weight_cov)(d, packed_at(j, j)) : 0;
-    return weights(d, j) * weights(d, j) + spread;
+    return weights(d, j) * weights(d, j) + (has_posterior(d) ? weight_variance(d, j) : 0);
   }
 
   // Throws std::invalid_argument unless the sizes of the parts agree.

@@ -19,6 +19,7 @@ struct PriorSpec {
   bool is_flat() const { return std::string_view(kind) == "flat"; }
   bool is_gaussian() const { return kind == "gaussian" || kind == "ard"; }
   bool is_non_negative() const { return kind == "non_negative"; }
+  bool is_mean_field() const { return kind == "spike_slab" || is_non_negative(); }
   bool is_fixed() const { return is_gaussian() && !std::isnan(variance); }
   bool has_no_axes() const { return is_flat() || is_gaussian(); }
 };
