@@ -102,6 +102,20 @@ def test_a_converged_fit_is_a_fixed_point_of_the_twin(name, form, variant):
 
 @every_build
 @every_form
+def test_wild_cells_count_as_in_the_twin(form, variant):
+    problem = problem_of("student-t", form)
+    X = problem.planted.X.copy()
+    X[[3, 40, 41], 0] = 1e9, -1e12, 1e9
+    problem = replace(problem, planted=replace(problem.planted, X=X))
+    fit = problem.fit(CORES[variant], 3000, tolerance=TOLERANCE)
+    data, model = problem.twin(fit["model"])
+    after = engine.step(data, model, predicted(problem, variant, fit["model"])[0])
+    assert_close(problem.twin_objective(fit), after.objective, 10 * TOLERANCE, "objective", size=1)
+    assert_close(after.model.noise.dof, model.noise.dof, 1e-3, "dof")
+
+
+@every_build
+@every_form
 def test_sparse_weights_are_the_twins_with_the_spikes_set_to_zero(form, variant):
     name = "spike-and-slab weights"
     problem, fit = problem_of(name, form), converged(name, form, variant)

@@ -273,18 +273,17 @@ def test_robust_pca_does_not_collapse_on_counts_that_are_mostly_zero(per_signal)
 
 @with_and_without_gaps
 @pytest.mark.parametrize("options", [{}, {"scale": True}, {"per_signal": True}], ids=str)
-def test_robust_pca_flags_a_huge_cell_and_is_unharmed(request, gaps, options):
+@pytest.mark.parametrize("huge", [1e12, -999_999])
+def test_robust_pca_flags_a_huge_cell_and_is_unharmed(gaps, options, huge):
     X = mixture(gaps=gaps)
     X[5, 3] = np.nan
     spoiled = X.copy()
-    spoiled[5, 3] = 1e12
+    spoiled[5, 3] = huge
     clean, model = RobustPCA(**options).fit(X), RobustPCA(**options).fit(spoiled)
     flags = model.outlier_scores(spoiled)
     assert flags[5, 3] > 0.99
     assert_close(model.components_, clean.components_, 0.03)
-    if "scale" in options:
-        reason = "the cell lowers the learned dof, which reweighs columns of unequal noise"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    assert model.dof_ == pytest.approx(clean.dof_, rel=0.1)
     assert_close(model.transform(spoiled), clean.transform(X), 0.03)
     assert_allclose(model.explained_variance_ratio_, clean.explained_variance_ratio_, atol=0.01)
     assert np.sum(flags > 0.5) <= np.sum(clean.outlier_scores(X) > 0.5) + 5

@@ -164,7 +164,8 @@ class ColumnSolver {
 NoiseSums noise_sums(const PassSums& sums, const Survey& survey) {
   const Index columns = survey.columns();
   const Vector zeros = Vector::Zero(columns);
-  if (sums.cells.size() == 0) return {survey.count, zeros, survey.count, zeros, zeros, 0};
+  if (sums.cells.size() == 0)
+    return {survey.count, zeros, survey.count, zeros, zeros, 0, zeros, zeros};
   const auto cells = [&](Index which) -> Vector { return sums.cells.row(which).head(columns); };
   const Index last = sums.rows.moments.size() - 1;
   const Vector u = (survey.count.array() > 0).select(sums.second.cells().col(last), 0);
@@ -173,7 +174,10 @@ NoiseSums noise_sums(const PassSums& sums, const Survey& survey) {
           u,
           cells(PassSums::kUSquared),
           cells(PassSums::kUSquaredMisfit),
-          cells(PassSums::kLogU).sum()};
+          cells(PassSums::kLogU).sum(),
+          cells(PassSums::kWildCount),
+          cells(PassSums::kWildU),
+          cells(PassSums::kWildLogU).sum()};
 }
 
 }  // namespace

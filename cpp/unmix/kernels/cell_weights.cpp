@@ -32,10 +32,26 @@ void CellWeights::weigh(Tile& tile, const RowMoments& rows) {
     noise_.weigh(u, tile.size(), u);
   }
   const double *observed = tile.observed(), *values = tile.values();
+  Vec least = 1.0;
   for (Index e = 0; e < tile.size(); e += kLanes) {
     const Vec weight = Vec::load(u + e) * Vec::load(observed + e);
+    least = min(least, select(0.0 < weight, weight, 1.0));
     weight.store(u + e);
     (weight * Vec::load(values + e)).store(weighted + e);
+  }
+  has_wild_ = any(least < noise_.wild_cells().limit);
+}
+
+void CellWeights::tame_wild_cells(const Tile& tile) {
+  if (!has_wild_) return;
+  const WildCells wild = noise_.wild_cells();
+  double* wild_u = at_least(wild_u_, tile.size());
+  for (Index e = 0; e < tile.size(); e += kLanes) {
+    const Vec before = Vec::load(&u_[e]), is_wild = before < wild.limit;
+    const Vec u = select(is_wild, before * wild.factor, before);
+    u.store(&u_[e]);
+    (u * Vec::load(tile.values() + e)).store(&weighted_values_[e]);
+    (is_wild & u).store(wild_u + e);
   }
 }
 

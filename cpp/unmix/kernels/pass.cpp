@@ -37,8 +37,7 @@ class Pass {
   }
 
   // Each thread takes a time-block, and sums a tile's columns while it is still in cache.
-  PassSums by_time_block() {
-    const Partition blocks = blocks_of(problem_.data.cells);
+  PassSums by_time_block(Partition blocks) {
     const Index tiles_per_block = ceil_div(blocks.step, kTileRows);
     cache_.tiles.resize(blocks.count() * tiles_per_block);
     PerThread<RowPosterior> posteriors(workers_, [] { return RowPosterior(); });
@@ -144,6 +143,7 @@ class Pass {
                                           triangle(size()), sums.second);
     }
     if (!is_weighed) cells.weigh(tile, posterior.weighed_by);
+    cells.tame_wild_cells(tile);
     tile.add_to_columns(cells.weighted_values(), rows.mean, size(), sums.first);
     tile.add_to_columns(cells.u(), rows.second, triangle(size()), sums.second);
     add_cell_sums(tile, cells, posterior.moments, weights, sums.cells);
@@ -154,13 +154,22 @@ class Pass {
     const auto add = [&](PassSums::CellSum which, const double* values) {
       tile.sum_columns(values, weights.data(), &sums(which, 0));
     };
+    const auto add_logs = [&](PassSums::CellSum which, const double* values) {
+      Vector logs = Vector::Zero(weights.size());
+      tile.sum_row_logs(values, logs.data());
+      sums(which, tile.columns().begin) += weights.dot(logs);
+    };
     const auto product = [&](const double* a, const double* b) {
       return cells.map(tile, [=](Index e) { return Vec::load(a + e) * Vec::load(b + e); });
     };
     add(PassSums::kSquares, product(cells.weighted_values(), tile.values()));
-    Vector logs = Vector::Zero(weights.size());
-    tile.sum_row_logs(cells.u(), logs.data());
-    sums(PassSums::kLogU, tile.columns().begin) += weights.dot(logs);
+    add_logs(PassSums::kLogU, cells.u());
+    if (const double* wild_u = cells.wild_u()) {
+      add(PassSums::kWildCount,
+          cells.map(tile, [=](Index e) { return (0.0 < Vec::load(wild_u + e)) & 1.0; }));
+      add(PassSums::kWildU, wild_u);
+      add_logs(PassSums::kWildLogU, wild_u);
+    }
     if (!problem_.data.errors) return;
     cells.measure(tile, rows);
     const double* u_squared = product(cells.u(), cells.u());
@@ -199,7 +208,10 @@ PassSums run_pass(const Data& data, const Model& model, PassRequest request, Row
   cache.pass_number = request.number;
   const RowProblem problem{data, model, columns, *prior, *noise, rows_differ, false};
   Pass pass(problem, continues, cache, workers);
-  return is_wide(data.cells) ? pass.by_slab() : pass.by_time_block();
+  if (is_wide(data.cells)) return pass.by_slab();
+  const Index rows = data.cells.rows();
+  return pass.by_time_block(request.is_one_block ? Partition{{0, rows}, rows}
+                                                 : blocks_of(data.cells));
 }
 
 }  // namespace unmix

@@ -13,15 +13,25 @@ struct PassSums {
   Matrix cells;  // a row for each CellSum, by column; empty if u is always 1
   RowTotals rows;
 
-  // Only the total of kLogU matters, so each panel adds to its first column.
-  enum CellSum { kSquares, kLogU, kUSquared, kUSquaredMisfit, kCellSums };
+  // Only the totals of the logarithms matter, so each panel adds to its first column.
+  enum CellSum {
+    kSquares,
+    kLogU,
+    kUSquared,
+    kUSquaredMisfit,
+    kWildCount,
+    kWildU,
+    kWildLogU,
+    kCellSums
+  };
 
   PassSums& operator+=(const PassSums& other);
 };
 
 struct PassRequest {
-  bool complete;  // Survey::is_complete, of all the data
-  long number;    // counts up within a fit
+  bool complete;              // Survey::is_complete, of all the data
+  long number;                // counts up within a fit
+  bool is_one_block = false;  // the rows are a single time-block of a cluster's data
 };
 
 // What rows keep from one pass to the next.

@@ -45,7 +45,8 @@ void Noise::learn(const NoiseSums& sums, Model& model) const {
 
 double Noise::objective(const NoiseSums& sums, const Model& model) const {
   const double count = sums.count.sum();
-  double total = weight_terms(count, sums.u.sum(), sums.log_u) - 0.5 * count * kLog2Pi;
+  double total =
+      weight_terms(count, sums.u.sum(), sums.log_u) + wild_terms(sums) - 0.5 * count * kLog2Pi;
   total -= 0.5 * sums.count.dot(model.noise_variance.array().log().matrix());
   total -= 0.5 * sums.energy.cwiseQuotient(model.noise_variance).sum();
   if (!model.spec.noise.per_signal) return total;

@@ -17,6 +17,15 @@ struct NoiseSums {
   Vector energy;  // u times the expected squared residual
   Vector u, u_squared, u_squared_misfit;
   double log_u;  // over all the columns
+
+  // The same for the wild cells alone.
+  Vector wild_count, wild_u;
+  double wild_log_u = 0;
+};
+
+// When the columns learn, cells whose u is below a limit have it multiplied by a factor.
+struct WildCells {
+  double limit = 0, factor = 1;
 };
 
 class Noise {
@@ -32,6 +41,8 @@ class Noise {
   // Sets u from the misfit if robust, and from known error variances (over the variance) if not.
   virtual void weigh(const double* from, Index size, double* u) const = 0;
 
+  virtual WildCells wild_cells() const { return {}; }
+
   // The linear term above, summed over `count` cells.
   virtual double weight_terms(double count, double sum_u, double sum_log_u) const = 0;
 
@@ -45,6 +56,9 @@ class Noise {
   double objective(const NoiseSums& sums, const Model& model) const;
 
  protected:
+  // What weight_terms leaves out by taking the wild cells for ordinary ones.
+  virtual double wild_terms(const NoiseSums&) const { return 0; }
+
   // Sets each variance to its energy over its count, pooled as the model asks.
   static void set_variances(const Vector& energy, const Vector& count, Model& model);
   static void set_thin_level(Model& model);
