@@ -47,7 +47,7 @@ def test_posteriors_and_sums_keep_their_digits(make, absent):
     for name, core in CORES.items():
         found = problem.predict(core, state)
         assert_close(found["mean"], sources.mean, TOLERANCE, f"{name}: sources")
-        sums = core.Arrays(*problem.arguments()).run_pass(state, False, 0, core.RowCache(), 1)
+        sums = core.Arrays(*problem.arguments()).run_pass(state, False, 0, core.RowCache())
         for key, expected in {"first": first, "second": second}.items():
             sizes = np.abs(expected).max(axis=1, keepdims=True)
             ours = sums[key][:, : expected.shape[1]]

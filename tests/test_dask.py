@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, worker_client
 from numpy.testing import assert_array_equal
 
 from support import (
@@ -330,25 +330,41 @@ def test_blocks_run_on_one_thread_whatever_n_threads_says(client):
     assert rows.on_sample(50, lambda sample: sample.threads) == 1
 
 
-def test_parameters_go_out_once_and_only_sums_come_back(client, monkeypatch):
+@pytest.mark.parametrize("most_copied", [0, 2**30], ids=["fetched", "copied"])
+def test_parameters_go_out_once_and_only_sums_come_back(client, monkeypatch, most_copied):
     data = lazy(mixture(n=12_000, gaps=0.15), (1000, -1)).persist()
-    sent, received, get = [], [], client.get
+    sent, shared, received, get = [], [], [], client.get
 
     def count_pickling(job):
         sent.append(job)
         return vars(job)
 
-    def measured_get(_, graph, keys):
-        result = get(graph, keys)
-        received.append(len(dask.multiprocessing._dumps(result)))
-        return result
+    def measured_get(_, graph, keys, **options):
+        shared.append(sum("unmix-parameters" in str(key) for key in graph))
+        futures = get(graph, keys, **options)
+        received.append(len(dask.multiprocessing._dumps(client.gather(futures))))
+        return futures
 
+    monkeypatch.setattr(_dask_blocks, "_MOST_COPIED_BYTES", most_copied)
     monkeypatch.setattr(_dask_blocks._Job, "__getstate__", count_pickling, raising=False)
     monkeypatch.setattr(Client, "get", measured_get)
     model = PPCA(RANK).fit(data)
-    assert len(received) == model.n_iter_ + 2
+    assert len(received) == len(sent) == model.n_iter_ + 2
     assert max(received) < data.blocks[0].nbytes / 10
-    assert max(Counter(map(id, sent)).values()) < data.numblocks[0] / 2
+    assert set(shared) == {0 if most_copied else 1}
+
+
+def test_a_fit_leaves_no_results_on_the_workers(client):
+    PPCA(RANK).fit(lazy())
+    assert wait_until(lambda: not any("unmix" in str(key) for key in client.who_has()))
+
+
+def test_a_fit_can_run_inside_a_task(client):
+    def fit(X):
+        with worker_client():
+            return PPCA(RANK).fit(da.from_array(X, (100, -1))).components_
+
+    assert_close(client.submit(fit, X).result(), PPCA(RANK).fit(X).components_, 1e-3)
 
 
 def test_blocks_from_a_file_run_on_the_workers_that_are_asked_for(client, tmp_path):

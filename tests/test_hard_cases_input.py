@@ -94,6 +94,7 @@ def _read_only(X):
 STORAGE = {
     **{name: lambda X, name=name: X.astype(name) for name in ("i1", "u2", "i4", "u8", "f2", ">f8")},
     "bool": lambda X: X > 4,
+    "unaligned": lambda X: np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape),
     "read-only": _read_only,
     "column-major": np.asfortranarray,
     "strided": lambda X: np.kron(X, np.ones((2, 3)))[::2, ::3],

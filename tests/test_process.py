@@ -166,7 +166,7 @@ def calls_with_misshapen_state(Model):
 
     uses = [
         (model, lambda m: core.Predictor(m, nothing).predict(cells, None, outputs, 1)),
-        (model, lambda m: arrays.run_pass(m, False, 1, core.RowCache(), 1)),
+        (model, lambda m: arrays.run_pass(m, False, 1, core.RowCache())),
         (model, lambda m: fit(previous=m)),
         (spec, lambda s: fit(spec=s)),
         (spec, lambda s: fit(spec=s, previous=model)),

@@ -45,6 +45,12 @@ def grid():
     )
 
 
+def _field_of_packed_records():
+    records = np.zeros(GAPPY.shape, [("flag", "u1"), ("value", "f8")])
+    records["value"] = GAPPY
+    return records["value"]
+
+
 CONTAINERS = {
     "list": GAPPY.tolist(),
     "list with None": WITH_NONE.tolist(),
@@ -54,6 +60,7 @@ CONTAINERS = {
     "longdouble": GAPPY.astype(np.longdouble),
     "big-endian": GAPPY.astype(">f8"),
     "unaligned": np.frombuffer(b"\0" + GAPPY.tobytes(), offset=1).reshape(4, 3),
+    "field of packed records": _field_of_packed_records(),
     "matrix": GAPPY.view(np.matrix),
     "masked infinities": np.ma.array(np.where(IS_GAP, np.inf, GAPPY), mask=IS_GAP),
     "masked integers": np.ma.array(np.nan_to_num(GAPPY).astype(np.int8), mask=IS_GAP),
@@ -83,12 +90,20 @@ def test_containers_give_the_same_cells(kind):
     assert_array_equal(table.cells.to_array(), GAPPY)
 
 
-@pytest.mark.parametrize("kind", ["big-endian", "unaligned", "float16", "matrix", "objects"])
+@pytest.mark.parametrize(
+    "kind", ["big-endian", "field of packed records", "float16", "matrix", "objects"]
+)
 def test_odd_arrays_become_plain_native_aligned_ones(kind):
     values = read_table(CONTAINERS[kind]).cells.values
     assert type(values) is np.ndarray
     assert values.dtype == np.float64
     assert values.flags.aligned
+
+
+def test_an_unaligned_array_is_read_in_place():
+    assert np.shares_memory(
+        read_table(CONTAINERS["unaligned"]).cells.values, CONTAINERS["unaligned"]
+    )
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "i8", "f4", "f8"])

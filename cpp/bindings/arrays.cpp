@@ -22,10 +22,9 @@ template <class T>
 StridedArray<T> strided(const py::array& array) {
   constexpr auto size = Index(sizeof(T));
   const auto stride = [&](int axis) { return array.shape(axis) > 1 ? array.strides(axis) : size; };
-  if (array.ndim() != 2 || array.size() == 0 || !is_aligned<T>(array) || stride(0) % size ||
-      stride(1) % size)
-    throw py::value_error("Expected an aligned matrix with at least one cell.");
-  return {static_cast<const T*>(array.data()), stride(0) / size, stride(1) / size};
+  if (array.ndim() != 2 || array.size() == 0 || stride(0) % size || stride(1) % size)
+    throw py::value_error("Expected a matrix with at least one cell, strided by whole cells.");
+  return {array.data(), stride(0) / size, stride(1) / size};
 }
 
 // The elements of an array that needs no conversion, or else an error.

@@ -44,12 +44,13 @@ py::object survey_of(const Arrays& arrays, int threads) {
 }
 
 py::object pass_of(const Arrays& arrays, py::dict model_state, bool complete, long number,
-                   SharedCache& shared, int threads) {
+                   SharedCache& shared) {
   const auto model = from_python<Model>(model_state);
   require_columns(arrays, model.columns());
-  return to_python(released(threads, [&](Workers& workers) {
+  return to_python(released(1, [&](Workers& workers) {
     std::lock_guard lock(shared.mutex);
-    return run_pass(arrays.data(), model, {complete, number}, shared.cache, workers);
+    return run_pass(arrays.data(), model, {complete, number, /*is_one_block=*/true}, shared.cache,
+                    workers);
   }));
 }
 

@@ -14,7 +14,10 @@ class PythonRunner final : public Runner {
   Survey survey() override { return call<Survey>("survey"); }
 
   PassSums pass(const Model& model, PassRequest request) override {
-    PassSums sums = call<PassSums>("run_pass", model, request.complete, request.number);
+    // The covariances are most of a model, and a pass ignores those of point estimates.
+    Model sent = model;
+    if (model.spec.weights.is_flat() && !model.thin.any()) sent.weight_cov = {};
+    PassSums sums = call<PassSums>("run_pass", sent, request.complete, request.number);
     const Index d = model.columns(), size = model.components() + 1;
     require(has_shape(sums.first, d, padded(size)) && sums.rows.moments.size() == triangle(size) &&
             sums.rows.prior.size() == source_prior(model)->sums_size() &&

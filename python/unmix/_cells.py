@@ -24,7 +24,7 @@ _MAX_BLOCK_CELLS = 2**23
 class DenseCells(NamedTuple):
     """A matrix whose gaps are NaN, equal to ``sentinel``, or True in ``mask``.
 
-    ``values`` is aligned and in native byte order; it and ``mask`` may have any strides.
+    ``values`` is in native byte order; it and ``mask`` may be strided by any number of cells.
     ``sentinel`` is NaN when there is none, and can be compared with the values as a double.
     """
 
@@ -143,7 +143,7 @@ def dense_cells(values: NDArray[Any], sentinel: float) -> DenseCells:
             mask = np.asarray(values.mask)
         values = np.asarray(values)
     sentinel = round_sentinel(sentinel, values.dtype)
-    if values.dtype not in _READ_IN_PLACE or not values.flags.aligned:
+    if values.dtype not in _READ_IN_PLACE or any(step % values.itemsize for step in values.strides):
         values = _readable(as_numbers(values, range(values.shape[1])))
     return DenseCells(values, mask, sentinel)
 

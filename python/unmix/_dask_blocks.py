@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import cloudpickle
 import dask.array as da
 import numpy as np
 from dask import local, threaded
@@ -29,6 +30,8 @@ T = TypeVar("T")
 
 # How many results one task of the reduction tree merges.
 _FAN_IN = 8
+# Up to this many bytes, a copy of a job in each task arrives sooner than one that they all fetch.
+_MOST_COPIED_BYTES = 2**20
 
 
 class InfiniteBlock(ValueError):
@@ -37,14 +40,16 @@ class InfiniteBlock(ValueError):
 
 @dataclass(frozen=True)
 class _Job:
-    """A function of rows, and how to read them. A graph holds it once, for all its blocks."""
+    """A function of rows, and how to read them."""
 
     function: Callable[[LocalRows], Any]
     missing_values: float
     dtype: np.dtype[Any]
 
 
-def _run(job: _Job, place: tuple[slice], values: Any, errors: Any, weights: Any) -> Any:
+def _run(job: _Job | bytes, place: tuple[slice], values: Any, errors: Any, weights: Any) -> Any:
+    job = job if isinstance(job, _Job) else cloudpickle.loads(job)
+    assert isinstance(job, _Job)
     table = read_table(values, missing_values=job.missing_values)
     assert not isinstance(table.cells, DaskCells)
     # One thread, since Dask already runs a task on each core.
@@ -99,7 +104,7 @@ class Blocks:
         return da.blockwise(
             _run,
             ("i", "j", *new_axes),
-            *(delayed(job, name=_unique("parameters"), traverse=False), None),
+            *(self._for_every_task(job), None),
             *(ArraySliceDep((self._heights,)), "i"),
             *(self._cells.array, "ij"),
             *(self._errors, None if self._errors is None else "ij"),
@@ -110,6 +115,13 @@ class Blocks:
             align_arrays=False,
             meta=np.empty((0,) * (1 + len(row_shape)), self._dtype),
         )
+
+    def _for_every_task(self, job: _Job) -> Any:
+        """Return the job as an argument, or as a task of its own that each worker fetches once."""
+        sent = job if self.client is None else cloudpickle.dumps(job)
+        if isinstance(sent, bytes) and len(sent) * len(self._heights) <= _MOST_COPIED_BYTES:
+            return sent
+        return delayed(sent, name=_unique("parameters"), traverse=False)
 
     def reduce(
         self,
@@ -141,14 +153,27 @@ class Blocks:
         name = _unique("merge")
         tree, root = _tree(name, keys, merge)
         if finish is not None:
-            tree[name, "finish"] = (finish, root)
-            root = (name, "finish")
+            last, root = tree.pop(root, root), (name, "finish")
+            tree[root] = (finish, last)
         layers = {**graph.layers, name: tree}
         graph = HighLevelGraph(layers, {**graph.dependencies, name: set(graph.layers)})
         try:
-            return self._get(graph, [root])[0]
+            return self._compute(graph, root)
         except InfiniteBlock:
             raise core.InfiniteCell from None
+
+    def _compute(self, graph: HighLevelGraph, key: Any) -> Any:
+        # Within a task only this call frees the worker's thread while it waits.
+        if self.client is None or current_worker():
+            return self._get(graph, [key])[0]
+        # A client holds each message back until 10 ms after the one before it. So the last result
+        # is released just after the next graph is sent, not just before.
+        self._last_result = self._get(graph, [key], sync=False)[0]
+        try:
+            return self._last_result.result()
+        except BaseException:
+            self._last_result.release()
+            raise
 
 
 def _tree(name: str, keys: list[Any], merge: Callable[[T, T], T]) -> tuple[dict[Any, Any], Any]:

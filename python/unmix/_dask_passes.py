@@ -52,7 +52,7 @@ def _run_pass(
     else:
         cache = CACHES_BY_FIT.setdefault(fit, _Caches()).get(rows.block.first_row, number)
         workers = [current_worker()]
-    return _Outcome(rows.runner.run_pass(model, complete, number, cache, rows.threads), workers)
+    return _Outcome(rows.runner.run_pass(model, complete, number, cache), workers)
 
 
 def _add(first: _Outcome, second: _Outcome) -> _Outcome:

@@ -22,6 +22,11 @@ struct Vec {
     return v;
   }
   static Vec load(const double* from) { return of(simd::ploadu<Packet>(from)); }
+  static Vec load(const float* from) {
+    double lanes[sizeof(Packet) / sizeof(double)];
+    for (double& lane : lanes) lane = *from++;
+    return load(lanes);
+  }
   void store(double* to) const { simd::pstoreu(to, packet); }
 };
 
@@ -80,7 +85,8 @@ inline bool any(Vec mask) { return bits(mask) != 0; }
 inline bool all(Vec mask) { return bits(mask) == (1u << kLanes) - 1; }
 
 // The first `count` lanes from memory, and `rest` in the others.
-inline Vec load_first(const double* from, Index count, double rest = 0) {
+template <class T>
+Vec load_first(const T* from, Index count, double rest = 0) {
   if (count >= kLanes) return Vec::load(from);
   double lanes[kLanes];
   for (Index i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : rest;

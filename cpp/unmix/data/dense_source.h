@@ -1,7 +1,7 @@
 // A strided array of any numeric type, with gaps marked by NaN, a sentinel or a mask.
 #pragma once
 
-#include <cstdlib>
+#include <cstdint>
 #include <type_traits>
 
 #include "unmix/base/simd.h"
@@ -9,15 +9,21 @@
 
 namespace unmix {
 
+// Arrays that arrive in a network buffer may start at any byte.
+template <class T>
+struct __attribute__((packed, may_alias)) Unaligned {
+  T value;
+};
+
 // Strides count elements, and may be negative or zero.
 template <class T>
 struct StridedArray {
-  const T* data = nullptr;
+  const void* data = nullptr;
   Index row_stride = 0;
   Index column_stride = 1;
 
-  const T* at(Index row, Index column) const {
-    return data + row * row_stride + column * column_stride;
+  const Unaligned<T>* at(Index row, Index column) const {
+    return static_cast<const Unaligned<T>*>(data) + row * row_stride + column * column_stride;
   }
 };
 
@@ -29,10 +35,7 @@ class DenseSource final : public Source {
       : Source(rows, columns), values_(values), sentinel_(sentinel), mask_(mask) {}
 
   ConstRows read(Range rows, Range columns, Rows scratch) const override {
-    if constexpr (std::is_same_v<T, double>) {
-      if (values_.column_stride == 1 && std::isnan(sentinel_) && !mask_.data)
-        return {values_.at(rows.begin, columns.begin), values_.row_stride};
-    }
+    if (const ConstRows cells = in_place<double>(rows, columns); cells.data) return cells;
     if (is_column_major() && rows.size() >= kLanes) {
       convert_column_major(rows, columns, scratch);
     } else {
@@ -42,23 +45,38 @@ class DenseSource final : public Source {
     return scratch;
   }
 
+  StridedRows<const float> floats(Range rows, Range columns) const override {
+    return in_place<float>(rows, columns);
+  }
+
   bool is_column_major() const override { return values_.row_stride == 1; }
 
  private:
   static constexpr Index kCacheLine = 64;
 
+  // The rectangle where it lies, if it is plain rows of that type with NaN for gaps.
+  template <class Wanted>
+  StridedRows<const Wanted> in_place(Range rows, Range columns) const {
+    const void* first = values_.at(rows.begin, columns.begin);
+    const bool is_plain = std::is_same_v<T, Wanted> && values_.column_stride == 1 &&
+                          std::isnan(sentinel_) && !mask_.data &&
+                          std::uintptr_t(first) % alignof(T) == 0;
+    return {is_plain ? static_cast<const Wanted*>(first) : nullptr, values_.row_stride};
+  }
+
   void convert_rows(Range rows, Range columns, Rows out) const {
     const Index stride = values_.column_stride, width = columns.size();
     for (Index r = 0; r < rows.size(); ++r) {
-      const T* from = values_.at(rows.begin + r, columns.begin);
+      const auto* from = values_.at(rows.begin + r, columns.begin);
       double* to = out[r];
       if (stride == 1) {
-        const T* later = values_.at(std::min(rows.begin + r + 8, this->rows() - 1), columns.begin);
+        const auto* later =
+            values_.at(std::min(rows.begin + r + 8, this->rows() - 1), columns.begin);
         for (Index c = 0; c < width; c += kCacheLine / Index(sizeof(T)))
           __builtin_prefetch(later + c, 0, 2);
-        for (Index c = 0; c < width; ++c) to[c] = double(from[c]);
+        for (Index c = 0; c < width; ++c) to[c] = double(from[c].value);
       } else {
-        for (Index c = 0; c < width; ++c) to[c] = double(from[c * stride]);
+        for (Index c = 0; c < width; ++c) to[c] = double(from[c * stride].value);
       }
     }
   }
@@ -73,10 +91,10 @@ class DenseSource final : public Source {
         const Index ahead = std::min(rows.end + r, this->rows() - 1);
         Vec square[kLanes];
         for (Index i = 0; i < kLanes; ++i) {
-          const T* from = values_.at(rows.begin + r, columns.begin + c + i);
+          const auto* from = values_.at(rows.begin + r, columns.begin + c + i);
           __builtin_prefetch(values_.at(ahead, columns.begin + c + i), 0, 2);
           double lanes[kLanes];
-          for (Index l = 0; l < kLanes; ++l) lanes[l] = double(from[l]);
+          for (Index l = 0; l < kLanes; ++l) lanes[l] = double(from[l].value);
           square[i] = Vec::load(lanes);
         }
         transpose(square);
@@ -93,8 +111,8 @@ class DenseSource final : public Source {
       double* row = out[r];
       for (Index c = 0; c < width; ++c) row[c] = row[c] == sentinel ? kNaN : row[c];
       if (!mask_.data) continue;
-      const unsigned char* hidden = mask_.at(rows.begin + r, columns.begin);
-      for (Index c = 0; c < width; ++c) row[c] = hidden[c * stride] ? kNaN : row[c];
+      const auto* hidden = mask_.at(rows.begin + r, columns.begin);
+      for (Index c = 0; c < width; ++c) row[c] = hidden[c * stride].value ? kNaN : row[c];
     }
   }
 

@@ -51,7 +51,7 @@ void DenseTile::read() {
 
   const Rows values{at_least(values_, size_), stride_};
   Vec poison = 0.0;  // turns NaN at an infinite cell
-  source_.read_rows(rows_, columns_, values, [&](Index r, const double* row, const double* later) {
+  source_.read_rows(rows_, columns_, values, [&](Index r, const auto* row, const auto* later) {
     const Vec total = standardize(r, row, later);
     poison = fma(total * total, 0.0, poison);
   });
@@ -68,7 +68,8 @@ void DenseTile::read() {
 }
 
 // Returns the sum of the row's values.
-Vec DenseTile::standardize(Index r, const double* row, const double* later) {
+template <class T>
+Vec DenseTile::standardize(Index r, const T* row, const T* later) {
   const Index width = columns_.size();
   const double* center = scaling_.center.data() + columns_.begin;
   const double* gain = scaling_.gain.data() + columns_.begin;

@@ -27,7 +27,8 @@ class DenseTile final : public Tile {
 
  private:
   void read() override;
-  Vec standardize(Index r, const double* row, const double* later);
+  template <class T>
+  Vec standardize(Index r, const T* row, const T* later);
 
   // The observed columns of each row, among the `word`th 64 of the panel.
   Selection* observed_bits(Index word) { return &observed_bits_[word * kSelectable]; }

@@ -15,7 +15,13 @@ class Sample final : public Source {
   // Rows of weight zero are left out.
   Sample(const Data& data, Index size, std::uint64_t seed);
 
-  Data data() const { return {*this, nullptr, weights_.empty() ? nullptr : weights_.data()}; }
+  // Whether this is all of the other source, as it is.
+  bool is_whole() const { return rows() == whole_.rows() && lower_.size() == 0; }
+
+  // Valid until the next clip.
+  Data data() const {
+    return {is_whole() ? whole_ : *this, nullptr, weights_.empty() ? nullptr : weights_.data()};
+  }
 
   // From now on, cells are held within these bounds for each column; empty ones lift the limit.
   void clip(Vector lower, Vector upper);

@@ -33,6 +33,9 @@ class Source {
   // A rectangle as doubles with NaN for gaps: in `scratch`, or where it lies if it has that form.
   virtual ConstRows read(Range rows, Range columns, Rows scratch) const = 0;
 
+  // The rectangle where it lies, if it is plain rows of floats; or else null.
+  virtual StridedRows<const float> floats(Range, Range) const { return {nullptr, 0}; }
+
   // Appends the observed cells of these rows.
   virtual void list(Range rows, CellList& cells) const;
 
@@ -46,12 +49,17 @@ class Source {
   virtual bool is_column_major() const { return false; }
   virtual double cells_per_row() const { return double(columns_); }
 
-  // Calls visit(r, row, later) for each row of the rectangle, soon enough after any conversion that
-  // it is still in the nearest cache. `later` is a row worth prefetching: a panel of a wide matrix
-  // is short runs far apart, which hardware prefetchers find too late.
+  // Calls visit(r, row, later) for each row of the rectangle, as doubles or floats, soon enough
+  // after any conversion that it is still in the nearest cache. `later` is a row worth prefetching:
+  // a panel of a wide matrix is short runs far apart, which hardware prefetchers find too late.
   template <class Visit>
   void read_rows(Range rows, Range columns, Rows scratch, Visit visit) const {
     constexpr Index kAhead = 4;
+    if (const auto plain = floats(rows, columns); plain.data) {
+      for (Index r = 0; r < rows.size(); ++r)
+        visit(r, plain[r], plain[std::min(r + kAhead, rows.size() - 1)]);
+      return;
+    }
     const Index step = is_column_major() ? rows.size() : 8;
     for (Index first = 0; first < rows.size();) {
       const Index begin = rows.begin + first, count = std::min(step, rows.size() - first);

@@ -100,7 +100,6 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
                   Workers& workers) {
   check_spec(spec, survey);
   Sample sample(data, start_rows(spec, survey), seed);
-  ThreadRunner runner(sample.data(), workers);
 
   // Cells that the model will discount must not steer the start.
   const bool is_robust = !spec.noise.is_gaussian() || survey.has_errors;
@@ -113,9 +112,11 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
   }
   Model model = blank_model(spec, survey,
                             spec.noise.is_gaussian() && spec.standardize ? Extent(survey) : extent);
-  const bool is_whole = !is_robust && double(sample.rows()) == survey.rows && !data.row_weights &&
-                        sample.rows() == data.cells.rows();
-  Survey sampled = is_whole ? survey : runner.survey();
+  ThreadRunner runner(sample.data(), workers);
+  // On a cluster, the data here is itself only a sample of what was surveyed.
+  const bool was_surveyed =
+      sample.is_whole() && !data.row_weights && double(sample.rows()) == survey.rows;
+  Survey sampled = was_surveyed ? survey : runner.survey();
   if (sampled.rows == 0) sampled = survey;
   start_from_spectrum(runner, sampled, seed, model, workers);
   if (spec.rotates_freely()) {
@@ -125,7 +126,7 @@ Model start_model(const Data& data, const Spec& spec, const Survey& survey, std:
 
   if (!spec.noise.is_gaussian()) {
     sample.clip({}, {});
-    sampled = runner.survey();
+    sampled = unmix::survey(sample.data(), workers);
   }
   const bool needs_gaussian_fit = is_robust || !sampled.is_complete();
   const bool is_part = 2 * sampled.rows <= survey.rows;

@@ -56,7 +56,7 @@ class Surveyor {
       const Rows sums = Rows(sums_).from(0, panels[p].begin);
       const Rows scratch{at_least(scratch_, rows.size() * stride), stride};
       data_.cells.read_rows(
-          rows, panels[p], scratch, [&](Index r, const double* row, const double* later) {
+          rows, panels[p], scratch, [&](Index r, const auto* row, const auto* later) {
             const double weight = data_.weight(rows.begin + r);
             if (weight == 0) return;
             unsigned present = 0;
