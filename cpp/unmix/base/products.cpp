@@ -52,10 +52,22 @@ void product(ConstRows a, ConstRows b, Index count, Index depth, Index width, Ro
               Transposed ? a.from(0, i) : a.from(i), b.from(0, column), depth, out.from(i, column));
       };
       run(std::integral_constant<int, kBlockRows>{});
-      run(std::integral_constant<int, 2>{});
-      run(std::integral_constant<int, 1>{});
+      if (i < count) with_constant<kBlockRows - 1>(count - i, run);
     });
   }
+}
+
+template <int NRows, int Width>
+void inner_product_block(ConstRows a, ConstRows b, Index depth, Rows out) {
+  Vec sums[NRows][Width];
+  for (int i = 0; i < NRows; ++i)
+    for (int j = 0; j < Width; ++j) sums[i][j] = 0.0;
+  for (Index e = 0; e < depth; e += kLanes)
+    for (int i = 0; i < NRows; ++i)
+      for (int j = 0; j < Width; ++j)
+        sums[i][j] = fma(Vec::load(a[i] + e), Vec::load(b[j] + e), sums[i][j]);
+  for (int i = 0; i < NRows; ++i)
+    for (int j = 0; j < Width; ++j) out[i][j] += sum(sums[i][j]);
 }
 
 template <int NVecs>
@@ -95,6 +107,16 @@ void add_product(ConstRows a, ConstRows b, Index count, Index depth, Index width
 void add_transposed_product(ConstRows a, ConstRows b, Index count, Index depth, Index width,
                             Rows out) {
   product<true>(a, b, count, depth, width, out);
+}
+
+void add_inner_products(ConstRows a, ConstRows b, Index count, Index depth, Index width, Rows out) {
+  with_constant<kLanes / 2>(width, [&](auto columns) {
+    constexpr int kRows = 4, kWidth = decltype(columns)::value;
+    Index i = 0;
+    for (; i + kRows <= count; i += kRows)
+      inner_product_block<kRows, kWidth>(a.from(i), b, depth, out.from(i));
+    for (; i < count; ++i) inner_product_block<1, kWidth>(a.from(i), b, depth, out.from(i));
+  });
 }
 
 void add_selected(const Selection* selections, Index count, ConstRows table, bool may_subtract,

@@ -1,4 +1,4 @@
-// The two loops in which a pass spends its time. Both work on whole Vecs: `width` is rounded up to
+// The loops in which a pass spends its time. They work on whole Vecs: `width` is rounded up to
 // a multiple of kLanes, and the rows of the operands must be padded that far.
 #pragma once
 
@@ -15,6 +15,10 @@ void add_product(ConstRows a, ConstRows b, Index count, Index depth, Index width
 // out[i] += sum_j a[j][i] * b[j]
 void add_transposed_product(ConstRows a, ConstRows b, Index count, Index depth, Index width,
                             Rows out);
+
+// out[i][j] += a[i] . b[j], for i below `count` and j below `width`, which is at most kLanes / 2
+// and is not rounded up. It is `depth` that is.
+void add_inner_products(ConstRows a, ConstRows b, Index count, Index depth, Index width, Rows out);
 
 // A set of up to 64 rows of a table: bit j stands for row j.
 using Selection = std::uint64_t;

@@ -112,8 +112,10 @@ inline void transpose(Vec (&square)[kLanes]) {
 inline void rows_to_lanes(ConstRows rows, Index count, Index width, Vec* lanes) {
   for (Index j = 0; j < width; j += kLanes) {
     Vec square[kLanes];
-    for (Index i = 0; i < kLanes; ++i)
+    for (Index i = 0; i < kLanes; ++i) {
       square[i] = load_first(rows[std::min(i, count - 1)] + j, width - j);
+      __builtin_prefetch(rows[i + kLanes] + j, 0, 2);  // the next batch
+    }
     transpose(square);
     for (Index i = 0; i < kLanes; ++i)
       if (j + i < width) lanes[j + i] = square[i];
@@ -125,8 +127,10 @@ inline void lanes_to_rows(const Vec* lanes, Index count, Index width, Rows rows)
     Vec square[kLanes];
     for (Index i = 0; i < kLanes; ++i) square[i] = lanes[std::min(j + i, width - 1)];
     transpose(square);
-    for (Index i = 0; i < kLanes; ++i)
+    for (Index i = 0; i < kLanes; ++i) {
       if (i < count) store_first(square[i], rows[i] + j, width - j);
+      __builtin_prefetch(rows[i + kLanes] + j, 1, 2);
+    }
   }
 }
 

@@ -12,7 +12,7 @@ constexpr std::size_t kHugePage = 2 << 20;
 
 std::shared_ptr<double> allocate_doubles(Index count) {
   std::size_t bytes = std::size_t(count) * sizeof(double);
-  if (bytes < kHugePage / 2) {
+  if (bytes < kHugePage) {
     const auto owner = std::make_shared<Vector>(count);
     return {owner, owner->data()};
   }

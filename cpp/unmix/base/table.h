@@ -1,4 +1,4 @@
-// The large matrices of a fit, which hold a packed triangle for each column of the data.
+// The large matrices of a fit, such as those with a packed triangle for each column of the data.
 //
 // Each step needs new ones. Fresh memory costs a page fault for every 4 kB, which is more than
 // filling it does, so tables take over the memory of earlier ones and ask for huge pages.

@@ -136,14 +136,34 @@ void DenseTile::add_observed_to_columns(ConstRows table, bool may_subtract, Inde
                out.from(columns_.begin));
 }
 
+// The table's last few entries would leave most of a Vec idle. For those, the lanes run along the
+// tile's columns instead, if that saves more than turning them round costs.
+Index DenseTile::leftover(Index width) const {
+  const Index rest = width % kLanes;
+  return 2 * rest <= kLanes && rows_.size() >= 16 && columns_.size() >= 32 ? rest : 0;
+}
+
 void DenseTile::add_to_rows(const double* cells, ConstRows table, Index width, Rows out) const {
-  add_product({cells, stride_}, table.from(columns_.begin), rows_.size(), columns_.size(), width,
-              out);
+  const Index rest = leftover(width), first = width - rest, count = columns_.size();
+  table = table.from(columns_.begin);
+  add_product({cells, stride_}, table, rows_.size(), count, first, out);
+  if (rest == 0) return;
+  turned_.setZero(rest, stride_);
+  for (Index j = 0; j < rest; ++j)
+    for (Index c = 0; c < count; ++c) turned_(j, c) = table[c][first + j];
+  add_inner_products({cells, stride_}, turned_, rows_.size(), count, rest, out.from(0, first));
 }
 
 void DenseTile::add_to_columns(const double* cells, ConstRows table, Index width, Rows out) const {
-  add_transposed_product({cells, stride_}, table, columns_.size(), rows_.size(), width,
-                         out.from(columns_.begin));
+  const Index rest = leftover(width), first = width - rest, count = columns_.size();
+  out = out.from(columns_.begin);
+  add_transposed_product({cells, stride_}, table, count, rows_.size(), first, out);
+  if (rest == 0) return;
+  turned_.setZero(rest, stride_);
+  add_transposed_product(table.from(0, first), {cells, stride_}, rest, rows_.size(), count,
+                         turned_);
+  for (Index j = 0; j < rest; ++j)
+    for (Index c = 0; c < count; ++c) out[c][first + j] += turned_(j, c);
 }
 
 void DenseTile::products(ConstRows table, const Factors& factors, Index depth,

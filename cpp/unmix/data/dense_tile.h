@@ -33,10 +33,13 @@ class DenseTile final : public Tile {
   // The observed columns of each row, among the `word`th 64 of the panel.
   Selection* observed_bits(Index word) { return &observed_bits_[word * kSelectable]; }
 
+  Index leftover(Index width) const;
+
   Index stride_ = 0;
   bool observed_is_current_ = false;
   std::vector<Selection> active_bits_;  // the columns that are not ignored
   std::vector<Selection> observed_bits_, transposed_bits_;
+  mutable Matrix turned_;  // scratch
 };
 
 }  // namespace unmix

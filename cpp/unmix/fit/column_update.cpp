@@ -28,12 +28,12 @@ class ColumnSolver {
         size_(k_ + 1),
         batch_(shared.prior),
         second_(batch_.cov),
-        moments_(batch_.cov),
+
         first_(batch_.mean),
         slope_(batch_.mean),
         origin_(shared.origin.begin(), shared.origin.end()),
         kept_cov_(shared.cov_entries.size()),
-        totals_(triangle(size_) + k_ + 1, 0.0) {
+        totals_(triangle(size_) + size_ + 1, 0.0) {
     if (shared.sums.second.size() == 0)
       std::copy_n(shared.sums.rows.moments.data(), triangle(size_), second_.begin());
   }
@@ -47,7 +47,8 @@ class ColumnSolver {
     store();
   }
 
-  // The moments of (w, 1), the offset pull, the divergence and the prior's own sums, in that order.
+  // The moments of (w, 1), the offset pull (extended), the divergence and the prior's own sums, in
+  // that order.
   Vector take_totals() {
     Vector totals(totals_.size() + batch_.sums.size());
     totals << take_sums(totals_), take_sums(batch_.sums);
@@ -114,40 +115,49 @@ class ColumnSolver {
   }
 
   void store() {
-    Vec *mean = batch_.mean.data(), *moments = moments_.data(), *total = totals_.data();
+    Vec *mean = batch_.mean.data(), *total = totals_.data();
+    const Vec *cov = batch_.cov.data(), *second = second_.data();
     const Vec weight = batch_.weight, spread = select(batch_.is_point, 0.0, weight);
     for (Index j = 0; j < size_; ++j) mean[j] *= weight;
-    for (Index i = 0, e = 0; i < size_; ++i)
-      for (Index j = 0; j <= i; ++j, ++e)
-        moments[e] = fma(mean[i], mean[j], spread * batch_.cov[e]);
     to_table(batch_.mean, shared_.weights);
     to_table(batch_.state, shared_.state);
     for (std::size_t e = 0; e < kept_cov_.size(); ++e)
       kept_cov_[e] = batch_.cov[shared_.cov_entries[e]];
     if (shared_.cov.size() > 0) to_table(kept_cov_.empty() ? batch_.cov : kept_cov_, shared_.cov);
 
-    Vec explained = 0.0, squared = 0.0;
-    for (Index j = 0; j < size_; ++j) {
-      explained = fma(first_[j], mean[j], explained);
-      squared = fma(mean[j], mean[j], squared);
-    }
-    store_first(squared, &shared_.squared_weights[columns_.begin], columns_.size());
-    const Vec energy = lanes_of(shared_.squares) - 2.0 * deviation_ * explained +
-                       trace_of_product(second_.data(), moments, size_);
-    store_first(weight * energy, &shared_.energy[columns_.begin], columns_.size());
-
+    // One loop over E[w w'], since the triangles of a large k do not all fit in the nearest cache.
+    Vec explained = 0.0, squared = 0.0, trace = 0.0;
     const Vec shift = lanes_of(shared_.mean_shift);
+    for (Index i = 0; i < size_; ++i) {
+      Vec* const sums = total + triangle(i < k_ ? i : size_);
+      Vec moment = 0.0, row = 0.0;
+      for (Index j = 0, e = triangle(i); j <= i; ++j, ++e) {
+        moment = fma(mean[i], mean[j], spread * cov[e]);
+        sums[j] += moment;
+        row = fma(second[e], moment, row);
+      }
+      trace += 2.0 * row - second[packed_at(i, i)] * moment;
+      explained = fma(first_[i], mean[i], explained);
+      squared = fma(mean[i], mean[i], squared);
+    }
+    const Vec energy = lanes_of(shared_.squares) - 2.0 * deviation_ * explained + trace;
+    store_first(weight * energy, &shared_.energy[columns_.begin], columns_.size());
+    store_first(squared, &shared_.squared_weights[columns_.begin], columns_.size());
+
     if (const double alpha = mean_precision(shared_.model); alpha > 0) {
       Vec* pull = slope_.data();
-      symmetric_times(moments, size_, origin_.data(), pull);
-      Vec square = shift * shift;
-      for (Index j = 0; j < size_; ++j) square += origin_[j] * fma(2.0 * shift, mean[j], pull[j]);
-      batch_.divergence += 0.5 * (alpha * square + (kLog2Pi - std::log(alpha)));
+      symmetric_times(cov, size_, origin_.data(), pull);
+      Vec value = shift, variance = 0.0;
+      for (Index j = 0; j < size_; ++j) {
+        value = fma(origin_[j], mean[j], value);
+        variance = fma(origin_[j], pull[j], variance);
+      }
+      batch_.divergence +=
+          0.5 * (alpha * fma(value, value, spread * variance) + (kLog2Pi - std::log(alpha)));
     }
-    for (Index e = 0; e < triangle(k_); ++e) total[e] += moments[e];
     for (Index j = 0; j < k_; ++j) {
       total[triangle(k_) + j] += mean[j];
-      total[triangle(size_) + j] += fma(shift, mean[j], moments[triangle(k_) + j]);
+      total[triangle(size_) + j] += shift * mean[j];
     }
     total[packed_at(k_, k_)] += weight;
     totals_.back() += (0.0 < weight) & batch_.divergence;
@@ -158,7 +168,7 @@ class ColumnSolver {
   Batch batch_;
   Range columns_;
   Vec deviation_ = 1.0, offset_variance_ = 0.0;
-  Vecs second_, moments_, first_, slope_, origin_, kept_cov_, totals_;
+  Vecs second_, first_, slope_, origin_, kept_cov_, totals_;
 };
 
 NoiseSums noise_sums(const PassSums& sums, const Survey& survey) {
@@ -229,7 +239,7 @@ ColumnUpdate update_columns(const PassSums& sums, const Survey& survey, Model& m
       update.noise.energy,
       update.squared_weights};
 
-  const Partition groups{{0, columns}, std::clamp<Index>(padded(8192 / packed), 32, 256)};
+  const Partition groups{{0, columns}, std::clamp<Index>(padded(16384 / packed), 32, 256)};
   PerThread<ColumnSolver> solvers(workers, [&] { return ColumnSolver(shared); });
   const Vector totals = workers.sum(groups.count(), [&](Index g, int thread) {
     const Partition batches{groups[g], kLanes};
@@ -239,7 +249,7 @@ ColumnUpdate update_columns(const PassSums& sums, const Survey& survey, Model& m
 
   update.prior = {unpack_triangle(totals.data(), k + 1), totals.tail(prior->sums_size())};
   update.offset_pull = totals.segment(packed, k);
-  update.divergence = totals[packed + k] + prior->penalty(update.prior);
+  update.divergence = totals[packed + k + 1] + prior->penalty(update.prior);
   return update;
 }
 

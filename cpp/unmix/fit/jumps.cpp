@@ -1,6 +1,9 @@
 #include "unmix/fit/jumps.h"
 
+#include <tuple>
+
 #include "unmix/base/linalg.h"
+#include "unmix/base/simd.h"
 
 namespace unmix {
 namespace {
@@ -8,6 +11,18 @@ namespace {
 constexpr double kLeastCurvature = 1e-6;  // where a plain step assumes 1
 constexpr double kLongestStretch = 10;
 constexpr double kReach = 4, kReachAfterRefusal = 0.9;  // times the length of the last move
+
+// row . a and row . b
+std::pair<double, double> inner_products(const float* row, const float* a, const double* b,
+                                         Index size) {
+  Vec with_a = 0.0, with_b = 0.0;
+  for (Index e = 0; e < size; e += kLanes) {
+    const Vec entries = load_first(row + e, size - e);
+    with_a = fma(entries, load_first(a + e, size - e), with_a);
+    with_b = fma(entries, load_first(b + e, size - e), with_b);
+  }
+  return {sum(with_a), sum(with_b)};
+}
 
 }  // namespace
 
@@ -32,18 +47,21 @@ void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
   const Index newest = has_moved ? slot(depth() - 1) : 0;
   const Eigen::Vector3d sizes = workers_.sum(pieces_, [&](Range range) {
     const auto piece = range.entries();
-    auto move = moves_(newest, piece), drop = drops_(newest, piece);
     const Vector residual = scales_(piece).cwiseProduct(g(piece) - x(piece));
+    Eigen::Vector3d parts = Eigen::Vector3d::Zero();
     if (has_moved) {
-      move = scales_(piece).cwiseProduct(x(piece) - x_(piece));
-      drop = residual_(piece) - residual;
+      const Vector move = scales_(piece).cwiseProduct(x(piece) - x_(piece)),
+                   drop = residual_(piece) - residual;
+      moves_(newest, piece) = move.cast<float>();
+      drops_(newest, piece) = drop.cast<float>();
+      parts << 0, move.squaredNorm(), move.dot(drop);
     }
     if (is_accepted) {
       x_(piece) = x(piece);
       residual_(piece) = residual;
     }
-    return Eigen::Vector3d(residual_(piece).squaredNorm(), has_moved ? move.squaredNorm() : 0,
-                           has_moved ? move.dot(drop) : 0);
+    parts[0] = residual_(piece).squaredNorm();
+    return parts;
   });
   residual_size_ = sizes[0];
   move_size_ = sizes[1];
@@ -55,14 +73,16 @@ void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
   const Index n = depth();
   const Vector products = workers_.sum(pieces_, [&](Range range) {
     const auto piece = range.entries();
-    auto drop = drops_(newest, piece);
-    if (method_ == Method::kBfgs && lacking > 0) drop += lacking * moves_(newest, piece);
+    if (method_ == Method::kBfgs && lacking > 0)
+      drops_(newest, piece) += float(lacking) * moves_(newest, piece);
     Vector parts(4 * n);
     for (Index i = 0; i < n; ++i) {
-      parts[i] = moves_(i, piece).dot(drop);
-      parts[n + i] = moves_(i, piece).dot(residual_(piece));
-      parts[2 * n + i] = drops_(i, piece).dot(drop);
-      parts[3 * n + i] = drops_(i, piece).dot(residual_(piece));
+      const auto inner = [&](const float* row) {
+        return inner_products(row, &drops_(newest, range.begin), &residual_[range.begin],
+                              range.size());
+      };
+      std::tie(parts[i], parts[n + i]) = inner(&moves_(i, range.begin));
+      std::tie(parts[2 * n + i], parts[3 * n + i]) = inner(&drops_(i, range.begin));
     }
     return parts;
   });
@@ -114,8 +134,8 @@ Vector Jumps::next() const {
     const auto piece = range.entries();
     result(piece) = amounts.stretch * residual_(piece);
     for (Index i = 0; i < amounts.of_moves.size(); ++i)
-      result(piece) += amounts.of_moves[i] * moves_(i, piece) -
-                       amounts.stretch * amounts.of_drops[i] * drops_(i, piece);
+      result(piece) += amounts.of_moves[i] * moves_(i, piece).cast<double>() -
+                       amounts.stretch * amounts.of_drops[i] * drops_(i, piece).cast<double>();
     return result(piece).squaredNorm();
   });
   const double share = std::min(1.0, amounts.longest / std::sqrt(size));

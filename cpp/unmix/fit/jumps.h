@@ -62,7 +62,8 @@ class Jumps {
   bool was_refused_ = false;
 
   Index count_ = -1;
-  Matrix moves_, drops_;
+  // Reading these is most of the work, and a jump is only a guess, so they are kept as floats.
+  Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> moves_, drops_;
   Matrix move_by_drop_{kDepth, kDepth}, drop_by_drop_{kDepth, kDepth};
   Vector move_by_residual_, drop_by_residual_;
 };

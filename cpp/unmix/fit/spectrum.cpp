@@ -73,7 +73,9 @@ Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_p
 
   const LongRows rows(size, workers);
   const Index capacity = std::min(most_products, 5) * block;
-  Matrix basis(capacity, size), images(capacity, size), projected(capacity, capacity);
+  const Table space(2 * capacity, size);
+  auto basis = space.cells().topRows(capacity), images = space.cells().bottomRows(capacity);
+  Matrix projected(capacity, capacity);
   Matrix fresh(block, size);
   rows.in_pieces([&](auto cut) {
     cut(fresh) =

@@ -29,13 +29,14 @@ Columns::Columns(const Model& model, Spread spread, Workers& workers)
     shared_spread_ = pack_triangle(cov / model.rows);
   }
 
-  means_.resize(model.columns(), padded(size));
+  means_ = workers.tables().take(model.columns(), padded(size));
   panel_totals_.setZero(panels_.count(), padded(triangle(size)));
   workers.for_each(panels_.count(), [&](Index p, int) {
     const Range panel = panels_[p];
-    means_.middleRows(panel.begin, panel.size()).setZero();
+    means_.cells().middleRows(panel.begin, panel.size()).setZero();
     for (Index d = panel.begin; d < panel.end; ++d) {
-      means_.row(d).head(size) = model.weights.row(d) * (1 / std::sqrt(model.noise_variance[d]));
+      means_.cells().row(d).head(size) =
+          model.weights.row(d) * (1 / std::sqrt(model.noise_variance[d]));
       add_spread(d, &panel_totals_(p, 0));
     }
     Matrix outer = Matrix::Zero(size, padded(size));
@@ -73,7 +74,7 @@ const Table& Columns::moments(Workers* workers) const {
     workers->for_each({{0, model_.columns()}, std::max<Index>(16384 / width, 1)},
                       [&](Range columns) {
                         for (Index d = columns.begin; d < columns.end; ++d) {
-                          const double* mean = &means_(d, 0);
+                          const double* mean = Rows(means_)[d];
                           double* row = Rows(moments_)[d];
                           // Whole Vecs overrun each row of the triangle, into the part that is
                           // written next.
@@ -94,7 +95,7 @@ Vector Columns::total(Range columns) const {
 }
 
 const Factors& Columns::mean_factors() const {
-  std::call_once(mean_factors_built_, [&] { mean_factors_ = Factors(means_); });
+  std::call_once(mean_factors_built_, [&] { mean_factors_ = Factors(means_.cells()); });
   return mean_factors_;
 }
 

@@ -22,7 +22,7 @@ class Columns {
   const Scaling& scaling() const { return scaling_; }
 
   // The extended E[w], a padded row for each column.
-  const Matrix& means() const { return means_; }
+  const Table& means() const { return means_; }
 
   // The packed, extended E[w w'] of each column. Only rows with gaps need it, so it is built on
   // first use; in parallel, if that use passes the workers.
@@ -47,7 +47,8 @@ class Columns {
   Scaling scaling_;
   Partition panels_;
   std::vector<Index> mean_field_entries_;
-  Matrix means_, panel_totals_;
+  Table means_;
+  Matrix panel_totals_;
   Vector shared_spread_;  // of point weights fitted to the same rows
   bool may_subtract_;
 

@@ -8,7 +8,11 @@ namespace {
 // Rows that iterate need only keep pace with the parameters. The tolerances are tight so that
 // the fit does not depend on which rows happen to share a tile.
 constexpr RowEffort kFirstEffort{{8, 1e-10}, {30, 1e-8}};
-constexpr RowEffort kLaterEffort{{1, 0}, {3, 1e-10}};
+
+// Where rows are few, more of their sweeps cost little beside the columns', and save passes.
+RowEffort later_effort(const Model& model) {
+  return {{1, 0}, {int(std::clamp(double(model.columns()) / model.rows, 3.0, 8.0)), 1e-10}};
+}
 
 // Not if some rows are so much larger than others that taking them from a total would leave only
 // rounding.
@@ -28,7 +32,7 @@ class Pass {
  public:
   Pass(const RowProblem& problem, bool continues, RowCache& cache, Workers& workers)
       : problem_(problem),
-        effort_(continues ? kLaterEffort : kFirstEffort),
+        effort_(continues ? later_effort(problem.model) : kFirstEffort),
         cache_(cache),
         workers_(workers),
         panels_(panels_of(problem.data.cells)),
@@ -81,7 +85,7 @@ class Pass {
   PassSums allocate(int thread) const {
     PassSums sums;
     const Index columns = problem_.model.columns();
-    sums.first.resize(columns, padded(size()));
+    sums.first = workers_.tables(thread).take(columns, padded(size()));
     if (problem_.needs_second)
       sums.second = workers_.tables(thread).take(columns, padded(triangle(size())));
     if (problem_.noise.is_robust() || problem_.data.errors)
@@ -90,7 +94,7 @@ class Pass {
   }
 
   void clear(Range columns, PassSums& sums) const {
-    sums.first.middleRows(columns.begin, columns.size()).setZero();
+    sums.first.cells().middleRows(columns.begin, columns.size()).setZero();
     if (problem_.needs_second)
       sums.second.cells().middleRows(columns.begin, columns.size()).setZero();
   }
@@ -189,7 +193,7 @@ class Pass {
 }  // namespace
 
 PassSums& PassSums::operator+=(const PassSums& other) {
-  first += other.first;
+  first.cells() += other.first.cells();
   second.cells() += other.second.cells();
   cells += other.cells;
   rows += other.rows;

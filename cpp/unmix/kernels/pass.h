@@ -8,7 +8,7 @@ namespace unmix {
 // Sums from different rows simply add. All are padded, in the units of Columns, and weighted by the
 // rows' weights.
 struct PassSums {
-  Matrix first;  // for each column, the sum of u y E[z]
+  Table first;   // for each column, the sum of u y E[z]
   Table second;  // and of the packed u E[z z']; empty if that is rows.moments for all of them
   Matrix cells;  // a row for each CellSum, by column; empty if u is always 1
   RowTotals rows;

@@ -57,9 +57,9 @@ class ScatterProduct {
         columns_(data.cells.columns()),
         panels_(panels_of(data.cells)),
         tiles_(workers, [&] { return make_tile(data.cells, scaling); }),
-        by_column_(columns_, padded(count_)) {
+        by_column_(workers.tables().take(columns_, padded(count_))) {
     workers.for_each(panels_of(columns_), [&](Range panel) {
-      auto rows = by_column_.middleRows(panel.begin, panel.size());
+      auto rows = by_column_.cells().middleRows(panel.begin, panel.size());
       rows.leftCols(count_) = directions.middleCols(panel.begin, panel.size()).transpose();
       rows.rightCols(rows.cols() - count_).setZero();
     });
@@ -68,7 +68,7 @@ class ScatterProduct {
   // Here Y may be what the tiles load less an `offset` in each row.
   Matrix by_time_block(const Vector& offset) {
     Eigen::RowVectorXd projected_offset = Eigen::RowVectorXd::Zero(padded(count_));
-    if (offset.size() > 0) projected_offset = offset.transpose().lazyProduct(by_column_);
+    if (offset.size() > 0) projected_offset = offset.transpose().lazyProduct(by_column_.cells());
     const auto add_tile = [&](Range rows, int thread, Matrix& out) {
       Matrix projected = project(rows, {0, panels_.count()}, thread).rowwise() - projected_offset;
       weigh_rows(data_, rows, projected);
@@ -82,7 +82,8 @@ class ScatterProduct {
 
   Matrix by_slab() {
     const std::vector<Slab> slabs = slabs_of(data_.cells);
-    Matrix sums(columns_, padded(count_)), product(count_, columns_);
+    const Table sums = workers_.tables().take(columns_, padded(count_));
+    Matrix product(count_, columns_);
     for (const Slab& slab : slabs) {
       std::vector<Matrix> projected(slab.tasks());
       workers_.for_each(slab.tasks(), [&](Index task, int thread) {
@@ -94,7 +95,7 @@ class ScatterProduct {
         projected[slab.tile_of(task)] += projected[task];
       workers_.for_each(panels_.count(), [&](Index p, int thread) {
         const Range panel = panels_[p];
-        auto own = sums.middleRows(panel.begin, panel.size());
+        auto own = sums.cells().middleRows(panel.begin, panel.size());
         if (&slab == &slabs.front()) own.setZero();
         for (Index t = 0; t < slab.tiles.count(); ++t)
           add_back(slab.tiles[t], projected[t], panel, thread, sums);
@@ -116,7 +117,7 @@ class ScatterProduct {
     return projected;
   }
 
-  void add_back(Range rows, const Matrix& projected, Range panel, int thread, Matrix& sums) {
+  void add_back(Range rows, const Matrix& projected, Range panel, int thread, Rows sums) {
     Tile& tile = *tiles_[thread];
     tile.load(rows, panel);
     tile.add_to_columns(tile.values(), projected, count_, sums);
@@ -127,7 +128,7 @@ class ScatterProduct {
   const Index count_, columns_;
   const Partition panels_;
   PerThread<std::unique_ptr<Tile>> tiles_;
-  Matrix by_column_;
+  const Table by_column_;
 };
 
 }  // namespace

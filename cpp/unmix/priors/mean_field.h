@@ -3,30 +3,29 @@
 // r = h_j - sum over i != j of P_ji E[v_i].
 #pragma once
 
-#include "unmix/base/lane_algebra.h"
 #include "unmix/priors/prior.h"
 
 namespace unmix {
 
 // update(j, P_jj, r) returns the new mean of entry j and sets its variance in batch.cov, whose
-// other entries stay zero. Uses the first k Vecs of the scratch.
+// other entries stay zero.
 template <class Update>
 void sweep_entries(Batch& batch, Index k, Effort effort, Update update) {
   const Vec* precision = batch.precision.data();
-  Vec *mean = batch.mean.data(), *residual = batch.scratch.data();
-  symmetric_times(precision, k, mean, residual);
-  for (Index j = 0; j < k; ++j) residual[j] = batch.shift[j] - residual[j];
-
+  Vec* mean = batch.mean.data();
   for (int sweep = 0; sweep < effort.sweeps; ++sweep) {
     Vec largest_change = 0.0;
     for (Index j = 0; j < k; ++j) {
-      const Vec own = precision[packed_at(j, j)];
-      const Vec updated = update(j, own, fma(own, mean[j], residual[j]));
-      const Vec drop = mean[j] - updated;
+      // The entry that was updated last comes last, so that the rest need not wait for it.
+      const Vec* row = precision + triangle(j);
+      Vec later = 0.0, earlier = 0.0;
+      for (Index i = j + 1, at = packed_at(i, j); i < k; at += ++i)
+        later = fma(precision[at], mean[i], later);
+      for (Index i = 0; i < j; ++i) earlier = fma(row[i], mean[i], earlier);
+      const Vec updated = update(j, row[j], batch.shift[j] - later - earlier);
+      largest_change =
+          max(largest_change, abs(mean[j] - updated) - effort.tolerance * abs(updated));
       mean[j] = updated;
-      for (Index i = 0; i < k; ++i)
-        residual[i] = fma(precision[packed_at(i, j)], drop, residual[i]);
-      largest_change = max(largest_change, abs(drop) - effort.tolerance * abs(updated));
     }
     if (all(largest_change < effort.tolerance)) break;
   }

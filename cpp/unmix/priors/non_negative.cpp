@@ -1,5 +1,6 @@
 #include "unmix/priors/non_negative.h"
 
+#include "unmix/base/lane_algebra.h"
 #include "unmix/priors/mean_field.h"
 #include "unmix/priors/truncated_normal.h"
 
@@ -12,7 +13,7 @@ Vector log_rates(const Vector& means) { return -means.array().max(1e-12).log(); 
 
 void NonNegativePrior::infer(Batch& batch, Effort effort) const {
   static const TruncatedNormal truncated;
-  Vec *width = batch.scratch.data() + k_, *mass = width + k_, *excess = mass + k_;
+  Vec *width = batch.scratch.data(), *mass = width + k_, *excess = mass + k_;
   // Without evidence the posterior is the exponential itself, the limit of a very wide normal.
   if (!batch.same_precision)
     for (Index j = 0; j < k_; ++j)

@@ -10,7 +10,7 @@ class NonNegativePrior final : public EntrywisePrior {
  public:
   NonNegativePrior(Index size, const Vector& params) : EntrywisePrior(size, 1, params) {}
 
-  Index scratch_size() const override { return 4 * k_; }
+  Index scratch_size() const override { return 3 * k_; }
   void infer(Batch& batch, Effort effort) const override;
   Vector start(const Matrix& values) const override;
   Vector learn(const PriorSums& sums) const override;

@@ -10,7 +10,7 @@ Vec softplus(Vec x) { return max(x, 0.0) + log(1.0 + exp(-abs(x))); }
 }  // namespace
 
 void SpikeSlabPrior::infer(Batch& batch, Effort effort) const {
-  Vec *slab_variance = batch.scratch.data() + k_, *log_shrinkage = slab_variance + k_;
+  Vec *slab_variance = batch.scratch.data(), *log_shrinkage = slab_variance + k_;
   Vec *slab_mean = log_shrinkage + k_, *log_odds = slab_mean + k_, *included = batch.state.data();
   for (Index j = 0; j < k_; ++j) {
     slab_variance[j] = 1.0 / (batch.precision[packed_at(j, j)] + 1 / variance_[j]);

@@ -15,7 +15,7 @@ class SpikeSlabPrior final : public EntrywisePrior {
 
   Index state_size() const override { return k_; }
   Index sums_size() const override { return k_; }
-  Index scratch_size() const override { return 5 * k_; }
+  Index scratch_size() const override { return 4 * k_; }
   void infer(Batch& batch, Effort effort) const override;
   Vector start(const Matrix& values) const override;
   Vector learn(const PriorSums& sums) const override;

@@ -25,21 +25,31 @@ class TruncatedNormal {
 
   Moments operator()(Vec t) const {
     const Vec depth = abs(t), reciprocal = 1.0 / (depth + kKnee);
-    const Vec y = (depth - kKnee) * reciprocal, y2 = y * y, y4 = y2 * y2;
-    Vec parts[4] = {0.0, 0.0, 0.0, 0.0};  // four interleaved Horner chains hide their latency
-    for (int i = kTerms - 4; i >= 0; i -= 4)
-      for (int p = 0; p < 4; ++p) parts[p] = fma(parts[p], y4, powers_[i + p]);
-    const Vec c = fma(fma(parts[3], y, parts[2]), y2, fma(parts[1], y, parts[0])) * reciprocal;
-    const Vec shifted = depth + c, mills = shifted / fma(depth, shifted, 1.0), r = 1.0 / shifted;
+    const Vec c = polynomial<0, kTerms>((depth - kKnee) * reciprocal) * reciprocal;
+    const Vec shifted = depth + c, over_mills = fma(depth, shifted, 1.0), r = 1.0 / shifted;
+    const Vec mills = shifted / over_mills;
 
-    const Vec bell = exp(-0.5 * min(t * t, 1000.0));
-    const Vec mass = std::exp(0.5 * kLog2Pi) - mills * bell, hazard = bell / mass;
+    // The next entry waits for the mean, so the hazard is not made to wait for mills and mass.
+    const Vec bell = exp(-0.5 * min(t * t, 1000.0)), whole = std::exp(0.5 * kLog2Pi);
+    const Vec mass = whole - mills * bell;
+    const Vec hazard = bell * over_mills / (whole * over_mills - shifted * bell);
     const Vec inside = t < 0.0;
     return {select(inside, hazard - t, r), select(inside, 1.0 - hazard * (hazard - t), r * (c - r)),
             select(inside, mass, mills), fma(0.5 * t, select(inside, hazard, r), 0.5)};
   }
 
  private:
+  // Estrin's scheme: the even and the odd terms are each a polynomial in y^2.
+  template <int First, int Count, int Step = 1>
+  Vec polynomial(Vec y) const {
+    if constexpr (Count == 1) {
+      return powers_[First];
+    } else {
+      return fma(polynomial<First + Step, Count / 2, 2 * Step>(y * y), y,
+                 polynomial<First, (Count + 1) / 2, 2 * Step>(y * y));
+    }
+  }
+
   static constexpr int kTerms = 24;
   static constexpr double kKnee = 4;
   std::array<double, kTerms> powers_{};
