@@ -355,8 +355,9 @@ def test_parameters_go_out_once_and_only_sums_come_back(client, monkeypatch, mos
 
 
 def test_a_fit_leaves_no_results_on_the_workers(client):
+    before = set(client.who_has())
     PPCA(RANK).fit(lazy())
-    assert wait_until(lambda: not any("unmix" in str(key) for key in client.who_has()))
+    assert wait_until(lambda: set(client.who_has()) <= before)
 
 
 def test_a_fit_can_run_inside_a_task(client):

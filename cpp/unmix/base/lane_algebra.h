@@ -69,8 +69,10 @@ class LogProduct {
   int count_ = 0;
 };
 
-// Inverts a positive definite matrix in place and returns the log of its determinant. `scratch`
-// holds 2 n Vecs.
+inline constexpr Index kSweepsAtOnce = 4;
+constexpr Index inversion_scratch(Index n) { return (kSweepsAtOnce + 1) * n; }
+
+// Inverts a positive definite matrix in place and returns the log of its determinant.
 Vec invert(Vec* a, Index n, Vec* scratch);
 
 }  // namespace unmix

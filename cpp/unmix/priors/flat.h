@@ -21,7 +21,7 @@ class FlatPrior final : public Prior {
   FlatPrior(Index size, const Vector& params, Index pooled_columns);
 
   Index sums_size() const override { return triangle(k_) + 1; }
-  Index scratch_size() const override { return 2 * k_; }
+  Index scratch_size() const override { return inversion_scratch(k_); }
   void infer(Batch& batch, Effort effort) const override;
   Vector start(const Matrix& values) const override;
   Vector learn(const PriorSums& sums) const override;

@@ -36,7 +36,7 @@ Vector GaussianPrior::encode(const Vector& mean, const Matrix& covariance) {
 
 void GaussianPrior::infer(Batch& batch, Effort) const {
   Vec* work = batch.scratch.data();
-  Vec& spread = batch.scratch[2 * k_];
+  Vec& spread = batch.scratch.back();
   if (!batch.same_precision) {
     for (Index e = 0; e < triangle(k_); ++e)
       batch.cov[e] = batch.precision[e] + covariance_.precision[e];

@@ -26,7 +26,7 @@ class GaussianPrior final : public Prior {
   // The sum of E[(v - around)(v - around)'], as far as it is learned.
   Matrix scatter(const PriorSums& sums, const Vector& around) const;
 
-  Index scratch_size() const override { return 2 * k_ + 1; }
+  Index scratch_size() const override { return inversion_scratch(k_) + 1; }
   void infer(Batch& batch, Effort effort) const override;
   Vector start(const Matrix& values) const override;
   Vector learn(const PriorSums& sums) const override;

@@ -70,7 +70,8 @@ MixturePrior::Cavity MixturePrior::cavity(const Batch& batch, Index entry) const
 
 // Returns the lanes in which the evidence is sharp, and if that is all of them leaves P^-1 in cov.
 Vec MixturePrior::solve_evidence_alone(Batch& batch) const {
-  Vec &log_determinant = batch.scratch[4 * k_], &sharp = batch.scratch[4 * k_ + 1];
+  Vec &log_determinant = batch.scratch[inversion_scratch(k_)],
+      &sharp = batch.scratch[inversion_scratch(k_) + 1];
   if (batch.same_precision) return sharp;
   Vec weakest = kInfinity, widest = 0.0;
   for (Index j = 0; j < k_; ++j) weakest = min(weakest, batch.precision[packed_at(j, j)]);
@@ -87,7 +88,7 @@ void MixturePrior::solve_with_sites(Batch& batch) const {
   Vec* work = batch.scratch.data();
   std::copy_n(batch.precision.data(), triangle(k_), batch.cov.data());
   for (Index j = 0; j < k_; ++j) batch.cov[packed_at(j, j)] += batch.state[j];
-  batch.scratch[4 * k_] = invert(batch.cov.data(), k_, work);
+  batch.scratch[inversion_scratch(k_)] = invert(batch.cov.data(), k_, work);
   for (Index j = 0; j < k_; ++j) work[j] = batch.shift[j] + batch.state[k_ + j];
   symmetric_times(batch.cov.data(), k_, work, batch.mean.data());
 }
@@ -141,7 +142,7 @@ void MixturePrior::infer(Batch& batch, Effort effort) const {
 
   // The score is -d log prior / dv. Its mean and its covariance with v follow by parts.
   Vec *score = batch.scratch.data() + 2 * k_, *score_slope = score + k_;
-  LogProduct volume(batch.scratch[4 * k_]);
+  LogProduct volume(batch.scratch[inversion_scratch(k_)]);
   Vec rest = 0.0;
   for (Index j = 0; j < k_; ++j) {
     Vec* sums = batch.sums.data() + j * entry_sums();

@@ -19,7 +19,7 @@ class MixturePrior final : public EntrywisePrior {
 
   Index state_size() const override { return 2 * k_; }
   Index sums_size() const override { return k_ * (entry_sums() + k_); }
-  Index scratch_size() const override { return 4 * k_ + 2; }
+  Index scratch_size() const override { return inversion_scratch(k_) + 2; }
   void infer(Batch& batch, Effort effort) const override;
   Vector start(const Matrix& values) const override;
   Vector learn(const PriorSums& sums) const override;

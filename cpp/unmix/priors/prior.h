@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "unmix/base/simd.h"
+#include "unmix/base/lane_algebra.h"
 #include "unmix/model/model.h"
 
 namespace unmix {
