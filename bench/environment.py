@@ -20,8 +20,11 @@ def describe_environment() -> dict[str, Any]:
     for package in ("numpy", "scipy", *LIBRARIES):
         for distribution in metadata.distributions(name=package):
             versions.setdefault(package, distribution.version)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return {"cpu": cpu_name(), "cores": cores, "versions": versions}
+    return {"cpu": cpu_name(), "cores": usable_cores(), "versions": versions}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def cpu_name() -> str:

@@ -1,13 +1,13 @@
 """A suite is a list of functions that each measure one table. Targets stand beside their use."""
 
-from bench.suites import interfaces, models, ppca, real, roofline, scale
+from bench.suites import interfaces, models, ppca, real, roofline, scale, threads
 
 SUITES = {
     "ppca": [ppca.against_mean_fill, ppca.against_best_peer, ppca.convergence, ppca.every_peer],
     "models": [models.against_peers, models.cost_of_an_iteration],
     "real": [real.baselines, real.held_out_error, real.interval_coverage],
+    "threads": [threads.two, threads.many],
     "interfaces": [
-        interfaces.threads,
         interfaces.containers,
         interfaces.methods,
         interfaces.import_time,

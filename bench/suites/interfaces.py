@@ -1,37 +1,20 @@
-"""Everything around the plain fit: threads, containers, the other methods, odd shapes."""
+"""Everything around the plain fit: containers, the other methods, odd shapes."""
 
 import subprocess
 import sys
 
-from bench.checks import time_ratio
 from bench.contenders import ours, scikit_learn
-from bench.report import Table, format_time, time_and_quality
+from bench.report import Table, format_time
 from bench.runner import Runner
 from bench.suites.rows import against_baseline, against_ordinary_pca
 from bench.trial import Outcome
 from bench.workloads import SWEEP
 
-TWO_THREAD_SPEED_UP = 1.8
 CONTAINER_COSTS = {"float32": 1.0, "column-major": 1.2, "pandas": 1.2}
 METHOD_COST = 0.5  # of a fit
 ONE_ROW_COST = 0.5  # of scikit-learn's PCA.transform
 IMPORT = "import"  # stands for the import times in the workload filter
 IMPORT_REPEATS = 5
-
-
-def threads(runner: Runner) -> Table:
-    table = Table("Threads")
-    for workload in filter(runner.wants, ["tall", "large", "wide"]):
-        one, two = (runner.run(workload, ours(n_threads=count)) for count in (1, 2))
-        table.rows.append(
-            {
-                "workload": workload,
-                **time_and_quality("one thread's", one),
-                **time_and_quality("two threads'", two),
-                "speed-up": time_ratio(one, two).at_least(TWO_THREAD_SPEED_UP),
-            }
-        )
-    return table
 
 
 def containers(runner: Runner) -> Table:
