@@ -39,6 +39,13 @@ def test_factor_analysis_finds_its_rank_under_unequal_noise():
         assert unmix.FactorAnalysis().fit(hide(full, 0.2, rng)).n_components_ == 4
 
 
+@pytest.mark.parametrize("estimator", [unmix.FactorAnalysis(), unmix.PPCA(scale=True)], ids=repr)
+@pytest.mark.parametrize(("n", "d", "k"), [(5000, 8, 2), (20_000, 12, 3)])
+def test_many_rows_do_not_turn_noise_into_factors(estimator, n, d, k):
+    for seed in range(3):
+        assert estimator.fit(gaussian(np.random.default_rng(seed), n, d, k)).n_components_ == k
+
+
 @pytest.mark.parametrize("shape", [(1000, 20), (200, 200), (20, 600)])
 def test_pure_noise_gives_one_component_and_a_warning(shape):
     for seed in range(5):

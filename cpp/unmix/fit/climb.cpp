@@ -91,7 +91,9 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
 
       jumps.accept(start, towards_proposal(step, 1, workers_));
       gains.push_back(progress(gain, step.rounding, jumps.residual_size(), stride));
-      converged = has_converged(gains, tolerance);
+      // A climb that has far to go need not wait for the last digits to see that it falls short.
+      const double short_by = enough < kInfinity ? enough - step.objective : 0;
+      converged = has_converged(gains, std::max(tolerance, 0.01 * short_by));
       last = std::move(step);
       break;
     }

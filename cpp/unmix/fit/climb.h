@@ -23,7 +23,7 @@ class Climber {
   };
 
   // Climbs until less than `tolerance` per cell is left to gain, `most_steps` are taken, the
-  // objective passes `enough`, or the iterations run out.
+  // objective passes `enough` or plainly never will, or the iterations run out.
   Summit climb(Model model, double tolerance, int most_steps = std::numeric_limits<int>::max(),
                double enough = kInfinity);
 

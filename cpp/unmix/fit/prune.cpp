@@ -5,7 +5,7 @@
 namespace unmix {
 namespace {
 
-constexpr int kTrialSteps = 8;
+constexpr int kTrialSteps = 100;
 
 }  // namespace
 
@@ -36,6 +36,9 @@ Vector component_worth(const Model& model, const Survey& survey) {
 // A component dies slowly under EM, or stays in a local optimum that is worse than its absence. So
 // the worthless ones are dropped once the fit is roughly there, and after that the least worthy one
 // is dropped on trial. The bound has the last word on both.
+//
+// Where each column has its own noise, a component may only stand in for the noise of a few columns
+// and still seem worth a lot. There the weaker half and the least worthy are always tried.
 Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& survey,
                                 double tolerance, bool is_warm, Workers& workers) {
   double current_tolerance = is_warm ? tolerance : std::max(tolerance, kRoughTolerance);
@@ -50,11 +53,13 @@ Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& sur
     const bool any_worthless = worth.minCoeff(&least) < 0;
     worth.maxCoeff(&most);
     is_marginal = worth[least] < 0.5;
-    if (k == 1 || !(any_worthless || (on_trial && is_marginal))) return false;
+    const bool doubts_all = on_trial && standard.spec.noise.per_signal;
+    if (k == 1 || !(any_worthless || doubts_all || (on_trial && is_marginal))) return false;
 
-    std::vector<Index> worthy, all_but_least;
+    std::vector<Index> worthy, stronger_half, all_but_least;
     for (Index j = 0; j < k; ++j) {
       if (worth[j] >= 0 || j == most) worthy.push_back(j);
+      if (2 * j < k) stronger_half.push_back(j);
       if (j != least) all_but_least.push_back(j);
     }
     const auto keep_only = [&](const std::vector<Index>& kept) {
@@ -66,7 +71,11 @@ Climber::Summit climb_and_prune(Climber& climber, Model model, const Survey& sur
       best = std::move(trial);
       return true;
     };
-    return (worthy.size() < all_but_least.size() && keep_only(worthy)) || keep_only(all_but_least);
+    const auto keep_far_fewer = [&](const std::vector<Index>& kept) {
+      return kept.size() < all_but_least.size() && keep_only(kept);
+    };
+    return keep_far_fewer(worthy) || (doubts_all && keep_far_fewer(stronger_half)) ||
+           keep_only(all_but_least);
   };
 
   while (!climber.is_exhausted()) {
