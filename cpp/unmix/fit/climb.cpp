@@ -64,15 +64,15 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
   Step last = step_from(std::move(model));
   if (!std::isfinite(last.objective)) throw std::runtime_error("The objective is not finite.");
   // Under other priors a step is a few sweeps over the components, not a gradient.
-  Jumps jumps(last.model.spec.rotates_freely() ? Jumps::Method::kBfgs : Jumps::Method::kAnderson,
-              parameter_scales(last.model, survey_, workers_), workers_);
+  Jumps jumps(parameter_scales(last.model, survey_, workers_), last.model.spec.rotates_freely(),
+              workers_);
   std::vector<double> gains;
   // Even plain EM can fall where rows lag behind or the objective is an approximation.
   Summit before_a_fall{{}, -kInfinity, 0, false};
   bool converged = false, is_finite = true;
 
   while (!converged && is_finite && may_step() && last.objective <= enough) {
-    for (const Stride stride : {kJump, kJump, kProposed, kShortened, kPlain}) {
+    for (const Stride stride : {kJump, kProposed, kShortened, kPlain}) {
       if (!may_step()) break;
       const bool is_plain = stride == kPlain;
       if (stride == kJump ? !jumps.is_ready() : !is_plain && last.proposal.size() == 0) continue;
@@ -82,14 +82,13 @@ Climber::Summit Climber::climb(Model model, double tolerance, int most_steps, do
       const double gain = step.objective - last.objective;
       is_finite = std::isfinite(gain);
       if (!is_finite || (gain < -step.rounding && !is_plain)) {
-        stride == kJump&& is_finite ? jumps.refuse(start, towards_proposal(step, 1, workers_))
-                                    : jumps.forget();
+        jumps.refuse();
         continue;
       }
       if (gain < -step.rounding && last.objective > before_a_fall.objective)
         before_a_fall = {std::move(last.model), last.objective, last.rounding, false};
 
-      jumps.accept(start, towards_proposal(step, 1, workers_));
+      jumps.add(start, towards_proposal(step, 1, workers_));
       gains.push_back(progress(gain, step.rounding, jumps.residual_size(), stride));
       // A climb that has far to go need not wait for the last digits to see that it falls short.
       const double short_by = enough < kInfinity ? enough - step.objective : 0;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kLeastCurvature = 1e-6;  // where a plain step assumes 1
 constexpr double kLongestStretch = 10;
-constexpr double kReach = 4, kReachAfterRefusal = 0.9;  // times the length of the last move
+constexpr double kReach = 4;  // times the length of the last move
 
 // row . a and row . b
 std::pair<double, double> inner_products(const float* row, const float* a, const double* b,
@@ -26,9 +26,9 @@ std::pair<double, double> inner_products(const float* row, const float* a, const
 
 }  // namespace
 
-Jumps::Jumps(Method method, Vector scales, Workers& workers)
-    : method_(method),
-      scales_(std::move(scales)),
+Jumps::Jumps(Vector scales, bool is_gradient, Workers& workers)
+    : scales_(std::move(scales)),
+      uses_bfgs_(is_gradient),
       workers_(workers),
       pieces_(Partition::even({0, scales_.size()}, 4096)),
       x_(scales_.size()),
@@ -36,13 +36,12 @@ Jumps::Jumps(Method method, Vector scales, Workers& workers)
       moves_(kDepth, scales_.size()),
       drops_(kDepth, scales_.size()) {}
 
-void Jumps::refuse(const Vector& x, const Vector& g) {
-  if (was_refused_ || method_ == Method::kAnderson) return forget();
-  learn(x, g, false);
+void Jumps::refuse() {
+  count_ = std::min<Index>(count_, 0);
+  uses_bfgs_ = false;
 }
 
-void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
-  was_refused_ = !is_accepted;
+void Jumps::add(const Vector& x, const Vector& g) {
   const bool has_moved = ++count_ > 0;
   const Index newest = has_moved ? slot(depth() - 1) : 0;
   const Eigen::Vector3d sizes = workers_.sum(pieces_, [&](Range range) {
@@ -56,16 +55,15 @@ void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
       drops_(newest, piece) = drop.cast<float>();
       parts << 0, move.squaredNorm(), move.dot(drop);
     }
-    if (is_accepted) {
-      x_(piece) = x(piece);
-      residual_(piece) = residual;
-    }
+    x_(piece) = x(piece);
+    residual_(piece) = residual;
     parts[0] = residual_(piece).squaredNorm();
     return parts;
   });
   residual_size_ = sizes[0];
   move_size_ = sizes[1];
-  if (!(move_size_ > 0)) return forget();
+  if (!has_moved) return;
+  if (!(move_size_ > 0)) return refuse();
 
   // BFGS needs positive curvature. Turning its sign round makes jumps lead away from a saddle.
   const double curvature = sizes[2] / move_size_;
@@ -73,8 +71,7 @@ void Jumps::learn(const Vector& x, const Vector& g, bool is_accepted) {
   const Index n = depth();
   const Vector products = workers_.sum(pieces_, [&](Range range) {
     const auto piece = range.entries();
-    if (method_ == Method::kBfgs && lacking > 0)
-      drops_(newest, piece) += float(lacking) * moves_(newest, piece);
+    if (uses_bfgs_ && lacking > 0) drops_(newest, piece) += float(lacking) * moves_(newest, piece);
     Vector parts(4 * n);
     for (Index i = 0; i < n; ++i) {
       const auto inner = [&](const float* row) {
@@ -113,7 +110,7 @@ Jumps::Amounts Jumps::bfgs() const {
     for (Index j = 0; j < i; ++j) rest += upper(j, i) * b[slot(j)];
     b[slot(i)] = a[slot(i)] - rest / upper(i, i);
   }
-  return {a, b, c, (was_refused_ ? kReachAfterRefusal : kReach) * std::sqrt(move_size_)};
+  return {a, b, c, kReach * std::sqrt(move_size_)};
 }
 
 // Anderson mixing: a = b makes r - Y' a as short as it can be.
@@ -127,7 +124,7 @@ Jumps::Amounts Jumps::anderson() const {
 }
 
 Vector Jumps::next() const {
-  Amounts amounts = method_ == Method::kBfgs ? bfgs() : anderson();
+  Amounts amounts = uses_bfgs_ ? bfgs() : anderson();
   if (!amounts.of_moves.allFinite()) amounts = {{}, {}, 1, kInfinity};
   Vector result(x_.size());
   const double size = workers_.sum(pieces_, [&](Range range) {

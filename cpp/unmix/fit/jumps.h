@@ -1,7 +1,7 @@
 // Jumps ahead of an iteration x -> g(x), from what its recent steps say about the curvature.
 //
 // Each move s of the parameters causes a drop y in the residual r = g - x. With the last few as the
-// rows of S and Y, both methods here jump by
+// rows of S and Y, L-BFGS and Anderson mixing both jump by
 //
 //   S' b + c (r - Y' a):
 //
@@ -14,22 +14,16 @@ namespace unmix {
 
 class Jumps {
  public:
-  enum class Method {
-    kBfgs,      // if r is about the objective's gradient, as it is for exact EM
-    kAnderson,  // for any iteration, but slower and drawn to saddles
-  };
-
-  // Parameters are measured after multiplying them by `scales`.
-  Jumps(Method method, Vector scales, Workers& workers);
+  // Parameters are measured after multiplying them by `scales`. BFGS is tried if r `is_gradient`,
+  // or nearly so, as it is for exact EM.
+  Jumps(Vector scales, bool is_gradient, Workers& workers);
 
   // Learns from a step x -> g, and jumps from x from now on.
-  void accept(const Vector& x, const Vector& g) { learn(x, g, true); }
+  void add(const Vector& x, const Vector& g);
 
-  // The objective fell at x. The next jump is shorter; after that one fails too there is none.
-  void refuse(const Vector& x, const Vector& g);
-
-  // Keeps only the last accepted step.
-  void forget() { count_ = std::min<Index>(count_, 0); }
+  // Keeps only the last step, as the objective has fallen. Anderson mixing takes over for good: it
+  // is slower and drawn to saddles, but assumes less, and copes with components that die.
+  void refuse();
 
   // The squared length of that step.
   double residual_size() const { return residual_size_; }
@@ -47,19 +41,17 @@ class Jumps {
   };
   Amounts bfgs() const;
   Amounts anderson() const;
-  void learn(const Vector& x, const Vector& g, bool is_accepted);
 
   // Where move i is kept, counting from the oldest; the newest replaces it.
   Index depth() const { return std::min(count_, kDepth); }
   Index slot(Index i) const { return (count_ - depth() + i) % kDepth; }
 
-  const Method method_;
   const Vector scales_;
+  bool uses_bfgs_;
   Workers& workers_;
   const Partition pieces_;  // of the parameters, for the threads
   Vector x_, residual_;
   double residual_size_ = 0, move_size_ = 0;  // squared
-  bool was_refused_ = false;
 
   Index count_ = -1;
   // Reading these is most of the work, and a jump is only a guess, so they are kept as floats.
