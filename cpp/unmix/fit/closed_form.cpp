@@ -31,8 +31,8 @@ Fit fit_closed_form(Runner& runner, const Spec& spec, const Survey& survey, cons
   // Columns never observed are put below every real eigenvalue, zero included.
   const Vector unseen = (survey.count.array() == 0).cast<double>();
   const Spectrum spectrum =
-      leading_eigenpairs({multiply, survey.rows, unseen}, k, std::max(options.max_iterations, 300),
-                         options.seed, workers);
+      leading_eigenpairs({multiply, survey.rows, unseen}, k,
+                         {std::max(options.max_iterations, 300)}, options.seed, workers);
 
   const Vector values = spectrum.pairs.values.cwiseMax(0);
   const double total = survey.squares_about(model.center).dot(gain.cwiseAbs2()) / survey.rows;

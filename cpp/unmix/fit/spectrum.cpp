@@ -61,7 +61,7 @@ Matrix new_directions(Matrix block, MatrixView basis, const LongRows& rows) {
 }  // namespace
 
 // Block Lanczos with full reorthogonalisation, restarted from its best vectors.
-Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_products,
+Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, SpectrumEffort effort,
                             std::uint64_t seed, Workers& workers) {
   const Index size = matrix.excess.size(), block = block_size(count);
   if (size <= 5 * block) {
@@ -72,7 +72,7 @@ Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_p
   }
 
   const LongRows rows(size, workers);
-  const Index capacity = std::min(most_products, 5) * block;
+  const Index capacity = std::min(effort.most_products, 5) * block;
   const Table space(2 * capacity, size);
   auto basis = space.cells().topRows(capacity), images = space.cells().bottomRows(capacity);
   Matrix projected(capacity, capacity);
@@ -102,7 +102,7 @@ Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_p
       return times(ritz.vectors.topRows(leading), part.topRows(used));
     };
     best.values = ritz.values.head(count);
-    if (products == most_products) {
+    if (products == effort.most_products) {
       rows.in_pieces([&](auto cut) { cut(best.vectors) = combine(count, cut(basis)); });
       return {std::move(best), false};
     }
@@ -119,8 +119,10 @@ Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_p
       }
       return cut(fresh).topRows(count).rowwise().squaredNorm();
     });
-    const Eigen::ArrayXd allowed =
-        1e-10 * best.values.array().abs() + 1e-14 * std::abs(best.values[0]);
+    // That angle is about the residual over the distance to the first value left out.
+    const Eigen::ArrayXd allowed = effort.angle * (best.values.array() - ritz.values[count]) +
+                                   1e-10 * best.values.array().abs() +
+                                   1e-14 * std::abs(best.values[0]);
     if ((squared_residuals.col(0).array().sqrt() <= allowed).all()) return {std::move(best), true};
     if (kept < used) projected.topLeftCorner(kept, kept) = ritz.values.head(kept).asDiagonal();
     used = kept;

@@ -23,8 +23,13 @@ struct ScatterMatrix {
   Vector excess;
 };
 
-// Stops at full accuracy or after `most_products`.
-Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, int most_products,
+// When to stop short of full accuracy.
+struct SpectrumEffort {
+  int most_products;
+  double angle = 0;  // by which each vector may still lean out of the leading subspace
+};
+
+Spectrum leading_eigenpairs(const ScatterMatrix& matrix, Index count, SpectrumEffort effort,
                             std::uint64_t seed, Workers& workers);
 
 }  // namespace unmix

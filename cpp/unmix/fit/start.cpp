@@ -10,7 +10,7 @@
 namespace unmix {
 namespace {
 
-constexpr int kProducts = 3;
+constexpr SpectrumEffort kRoughSpectrum{/*most_products=*/5, /*angle=*/0.3};
 constexpr double kClippedSpreads = 3;
 constexpr int kRoughSteps = 30;
 
@@ -28,7 +28,7 @@ void start_from_spectrum(Runner& runner, const Survey& survey, std::uint64_t see
     return runner.scatter(model.center, gain, directions);
   };
   const auto [values, vectors] =
-      leading_eigenpairs({multiply, survey.rows, excess}, k, kProducts, seed, workers).pairs;
+      leading_eigenpairs({multiply, survey.rows, excess}, k, kRoughSpectrum, seed, workers).pairs;
 
   const auto seen = double(survey.seen_columns());
   const double typical_share = std::sqrt(share.squaredNorm() / seen);
