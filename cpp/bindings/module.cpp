@@ -5,10 +5,10 @@
 #include "bindings/python_runner.h"
 #include "unmix/base/memory.h"
 #include "unmix/data/sample.h"
-#include "unmix/fit/basis.h"
 #include "unmix/fit/fit.h"
 #include "unmix/fit/prune.h"
 #include "unmix/fit/rotations.h"
+#include "unmix/fit/standard_basis.h"
 #include "unmix/fit/start.h"
 #include "unmix/kernels/diagnose.h"
 #include "unmix/kernels/scatter.h"
@@ -188,6 +188,7 @@ PYBIND11_MODULE(UNMIX_MODULE, m) {
     if (merged.columns() != other.columns()) throw py::value_error("The surveys differ in size.");
     return to_python(merged += other);
   });
+  m.def("is_complete", [](py::dict survey) { return from_python<Survey>(survey).is_complete(); });
   m.def("start_rows", [](py::dict spec, py::dict survey) {
     return start_rows(from_python<Spec>(spec), from_python<Survey>(survey));
   });

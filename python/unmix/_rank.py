@@ -44,10 +44,9 @@ def resolve_rank(n_components: Any, rows: Rows, survey: State, spec: State, seed
     allowed = "an integer, 'auto', None or, for PPCA, a share of variance between 0 and 1"
     require(is_auto or n_components is None, "n_components", allowed, n_components)
 
-    count = survey["count"]
-    if not is_auto and count[count > 0].min() >= survey["rows"] * (1 - 1e-11):
+    if not is_auto and core.is_complete(survey):
         return _rank_up_to(limit, rows, survey, spec, seed)
-    size = max(_SEARCH_ROWS, int(_SEARCH_CELLS * survey["rows"] / count.sum()))
+    size = max(_SEARCH_ROWS, int(_SEARCH_CELLS * survey["rows"] / survey["count"].sum()))
     search = functools.partial(_search, spec=spec, seed=seed, wants_signal=is_auto)
     found = rows.on_sample(size, search)
     if found.above_noise > 0:

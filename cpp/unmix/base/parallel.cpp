@@ -89,6 +89,10 @@ void Workers::serve(int thread) {
   }
 }
 
+Index Workers::most_partial_sums(Index count) const {
+  return std::min(count, size_ * (1 + Index(std::log2(double(ceil_div(count, size_))))));
+}
+
 void Workers::for_each(Index count, const std::function<void(Index, int)>& task) {
   if (std::uint64_t(count) >= kHighHalf) throw std::length_error("There are too many tasks.");
   Job job{int(std::min<Index>(size_, count)), task};

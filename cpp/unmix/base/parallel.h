@@ -49,6 +49,9 @@ class Workers {
     return sum(pieces.count(), [&](Index p, int) { return part(pieces[p]); });
   }
 
+  // About how many parts such a sum holds at once: one for each level of a thread's tree.
+  Index most_partial_sums(Index count) const;
+
   // Long tasks call this often, so that an interrupt or another task's failure ends them.
   void checkpoint(int thread);
 
@@ -100,7 +103,7 @@ auto Workers::sum(Index count, Part part) {
     }
     total = std::move(own);
   });
-  return std::move(*total);
+  return std::move(total.value());
 }
 
 // One T for each thread that turns out to need it.

@@ -18,14 +18,4 @@ struct Basis {
 
 Model in_basis(Model model, const Basis& basis, Workers& workers);
 
-// The basis in which results are reported, the same however the fit got there: standard sources,
-// principal axes if the model leaves the rotation open, components in order of variance, and each
-// one's largest weight positive if the model allows a flip.
-Model in_standard_basis(Model model, Workers& workers);
-
-Vector source_variances(const Model& model);
-
-// For each component, the variance it adds over all columns, in units of data / divisor.
-Vector component_variances(const Model& model, Workers& workers);
-
 }  // namespace unmix

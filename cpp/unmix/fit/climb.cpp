@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "unmix/fit/jumps.h"
+#include "unmix/fit/parameters.h"
 
 namespace unmix {
 namespace {

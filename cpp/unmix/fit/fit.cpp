@@ -3,10 +3,10 @@
 #include <stdexcept>
 
 #include "unmix/base/memory.h"
-#include "unmix/fit/basis.h"
 #include "unmix/fit/closed_form.h"
 #include "unmix/fit/frame.h"
 #include "unmix/fit/prune.h"
+#include "unmix/fit/standard_basis.h"
 
 namespace unmix {
 namespace {

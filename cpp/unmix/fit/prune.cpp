@@ -1,6 +1,6 @@
 #include "unmix/fit/prune.h"
 
-#include "unmix/fit/basis.h"
+#include "unmix/fit/standard_basis.h"
 
 namespace unmix {
 namespace {

@@ -1,11 +1,11 @@
 #include "unmix/fit/start.h"
 
 #include "unmix/data/sample.h"
-#include "unmix/fit/basis.h"
 #include "unmix/fit/climb.h"
 #include "unmix/fit/frame.h"
 #include "unmix/fit/orient.h"
 #include "unmix/fit/spectrum.h"
+#include "unmix/fit/standard_basis.h"
 
 namespace unmix {
 namespace {

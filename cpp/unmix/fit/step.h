@@ -18,12 +18,4 @@ struct Step {
 
 Step take_step(Runner& runner, const Survey& survey, Model model, long number, Workers& workers);
 
-// The parameters that jumps act on, as one vector in which every value is valid. The weights' prior
-// is left out: it is nearly singular while components die, and a jump would wreck it.
-Vector parameters_of(const Model& model, Workers& workers);
-Model with_parameters(const Vector& parameters, Model& other, Workers& workers);
-
-// For each parameter, about the square root of the information per cell that the data holds on it.
-Vector parameter_scales(const Model& model, const Survey& survey, Workers& workers);
-
 }  // namespace unmix

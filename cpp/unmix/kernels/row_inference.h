@@ -73,6 +73,8 @@ class RowInference {
   // Returns the totals and starts new ones.
   RowTotals take_totals();
 
+  const RowProblem& problem() const { return problem_; }
+
   // After infer, these hold the last panel.
   Tile& tile() { return *tile_; }
   CellWeights& cells() { return cells_; }

@@ -1,0 +1,114 @@
+#include "unmix/fit/standard_basis.h"
+
+#include <numeric>
+
+#include "unmix/base/linalg.h"
+#include "unmix/priors/gaussian.h"
+
+namespace unmix {
+namespace {
+
+// What turns a column's weights into units of data / divisor; zero if it was never observed.
+Vector user_units(const Model& model) {
+  return (model.scale.array() < kInfinity).select(model.scale.cwiseQuotient(model.divisor), 0);
+}
+
+struct Bounds {
+  Vector lower, upper;
+
+  void operator+=(const Bounds& other) {
+    lower = lower.cwiseMin(other.lower);
+    upper = upper.cwiseMax(other.upper);
+  }
+};
+
+Basis standardizing(const Model& model) {
+  const Spec& spec = model.spec;
+  const Index k = model.components();
+  if (spec.sources.is_gaussian()) {
+    const GaussianPrior prior(k, model.source_params, {});
+    const double variance = spec.sources.is_fixed() ? spec.sources.variance : 1;
+    const Matrix covariance = prior.covariance().matrix / variance;
+    if (spec.rotates_freely()) return Basis::of(symmetric_power(covariance, -0.5), prior.mean());
+    return Basis::of(covariance.diagonal().cwiseSqrt().cwiseInverse().asDiagonal(), prior.mean());
+  }
+  // Zero means something to sparse and non-negative sources, so only a mixture is centred.
+  const bool centers = spec.sources.kind == "mixture" && spec.has_mean;
+  const Vector origin = model.source_moments.col(k).head(k) * double(centers);
+  const Vector squares = model.source_moments.diagonal().head(k) - origin.cwiseAbs2();
+  return Basis::of(squares.cwiseMax(1e-30).cwiseSqrt().cwiseInverse().asDiagonal(), origin);
+}
+
+}  // namespace
+
+Vector source_variances(const Model& model) {
+  const Index k = model.components();
+  if (model.spec.sources.is_gaussian())
+    return GaussianPrior(k, model.source_params, {}).covariance().matrix.diagonal();
+  const Matrix& moments = model.source_moments;
+  return (moments.diagonal() - moments.col(k).cwiseAbs2()).head(k).cwiseMax(0);
+}
+
+Vector component_variances(const Model& model, Workers& workers) {
+  const Index k = model.components();
+  const Vector factors = user_units(model).cwiseAbs2();
+  const Vector squares = workers.sum({{0, model.columns()}, 512}, [&](Range group) {
+    Vector part = Vector::Zero(k);
+    for (Index d = group.begin; d < group.end; ++d) {
+      part += factors[d] * model.weights.row(d).head(k).cwiseAbs2();
+      if (!model.has_posterior(d)) continue;
+      for (Index j = 0; j < k; ++j) part[j] += factors[d] * model.weight_variance(d, j);
+    }
+    return part;
+  });
+  return squares.cwiseProduct(source_variances(model));
+}
+
+Model in_standard_basis(Model model, Workers& workers) {
+  const Spec& spec = model.spec;
+  const Index k = model.components();
+  // Factor analysis must not depend on each column's units: it takes its axes from the weights over
+  // the noise, and its order and signs from the standardised weights.
+  const Vector units = spec.factor_axes ? Vector::Ones(model.columns()) : user_units(model);
+  const Vector axis_units =
+      spec.factor_axes ? Vector(model.noise_variance.cwiseSqrt().cwiseInverse()) : units;
+  const Partition groups{{0, model.columns()}, 512};
+  const auto weights_in = [&](const Basis& basis, const Vector& factors, Range group) -> Matrix {
+    return times_transposed(basis.to_weights,
+                            model.weights.block(group.begin, 0, group.size(), k)) *
+           factors(group.entries()).asDiagonal();
+  };
+
+  Basis basis = standardizing(model);
+  if (spec.rotates_freely()) {
+    const Matrix axes = symmetric_eigenpairs(workers.sum(groups, [&](Range group) {
+                          const Matrix weights = weights_in(basis, axis_units, group);
+                          return times_transposed(weights, weights);
+                        })).vectors;
+    basis = basis.then({axes, axes, {}});
+  }
+  if (!spec.weights.is_non_negative() && !spec.sources.is_non_negative()) {
+    const Bounds bounds = workers.sum(groups, [&](Range group) {
+      const Matrix weights = weights_in(basis, units, group);
+      return Bounds{weights.rowwise().minCoeff(), weights.rowwise().maxCoeff()};
+    });
+    for (Index j = 0; j < k; ++j) {
+      if (bounds.upper[j] >= -bounds.lower[j]) continue;
+      basis.to_sources.row(j) *= -1;
+      basis.to_weights.row(j) *= -1;
+    }
+  }
+  model = in_basis(std::move(model), basis, workers);
+
+  const Vector sizes = model.spec.factor_axes
+                           ? Vector(model.weights.leftCols(k).colwise().squaredNorm())
+                           : component_variances(model, workers);
+  std::vector<Index> order(k);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return sizes[a] > sizes[b]; });
+  if (std::is_sorted(order.begin(), order.end())) return model;
+  return in_basis(std::move(model), Basis::selecting(order, k), workers);
+}
+
+}  // namespace unmix
