@@ -23,8 +23,7 @@ def cached_memmap(X: Array) -> Iterator[Any]:
 
 
 @contextmanager
-def on_two_dask_workers(X: Array) -> Iterator[Any]:
-    import dask.array as da
+def two_dask_workers() -> Iterator[Any]:
     from distributed import Client, LocalCluster
 
     with (
@@ -33,6 +32,14 @@ def on_two_dask_workers(X: Array) -> Iterator[Any]:
         ) as cluster,
         Client(cluster) as client,
     ):
+        yield client
+
+
+@contextmanager
+def on_two_dask_workers(X: Array) -> Iterator[Any]:
+    import dask.array as da
+
+    with two_dask_workers() as client:
         blocks = np.array_split(X, DASK_CHUNKS)
         chunks = [
             da.from_delayed(future, block.shape, block.dtype)

@@ -1,6 +1,6 @@
 """A suite is a list of functions that each measure one table. Targets stand beside their use."""
 
-from bench.suites import interfaces, models, ppca, real, roofline, scale, threads
+from bench.suites import formulas, interfaces, models, ppca, real, roofline, scale, threads
 
 SUITES = {
     "ppca": [ppca.against_mean_fill, ppca.against_best_peer, ppca.convergence, ppca.every_peer],
@@ -20,4 +20,6 @@ SUITES = {
         scale.beyond_memory,
     ],
     "roofline": [roofline.passes],
+    # Last, since a Dask cluster limits the threads of every process started after it.
+    "formulas": [formulas.peak_memory, formulas.traffic],
 }
