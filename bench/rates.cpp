@@ -1,5 +1,5 @@
 // Prints one core's rates, in doubles a second: multiply-adds in registers, and additions of values
-// read from the second-level cache and from memory.
+// read from the nearest cache and from memory.
 #include <chrono>
 #include <cstdio>
 
@@ -38,5 +38,5 @@ int main() {
   volatile double opaque = 0.5;
   const Vec half = opaque;
   const double multiply_adds = rate(1 << 22, 1, [=](Vec x, Index) { return fma(x, half, half); });
-  std::printf("%g %g %g\n", multiply_adds, read_rate(1 << 17, 4000), read_rate(1 << 29, 1));
+  std::printf("%g %g %g\n", multiply_adds, read_rate(1 << 14, 32000), read_rate(1 << 29, 1));
 }

@@ -70,7 +70,7 @@ def test_any_shape_rank_and_mask(name, data):
     assert_same_step(data.draw(problems(GAUSSIAN_SPECS[name])))
 
 
-@pytest.mark.parametrize("k", [3, 4, 7, 8, 9, 15, 16, 17, 23, 24, 25, 33])
+@pytest.mark.parametrize("k", [3, 4, 7, 8, 9, 15, 16, 17, 23, 24, 25, 33, 47])
 def test_ranks_around_the_vector_widths(k):
     # Enough rows that the first columns are points, while the last are thin.
     assert_same_step(Problem(plant(11 * (k + 1), k + 9, k, np.linspace(0, 0.3, k + 9)), {}))
@@ -116,3 +116,18 @@ def test_several_panels_of_many_rows(n):
 @pytest.mark.parametrize("parts", [PER_SIGNAL, GAUSSIAN_SPECS["textbook"]])
 def test_complete_data_without_a_closed_form(parts, shape):
     assert_same_step(Problem(plant(*shape, 3, gaps=0), parts).with_weights())
+
+
+@pytest.mark.parametrize(
+    "shape", [(700, 50), (700, 530), (2100, 530), (4300, 530)], ids=lambda shape: f"{shape}"
+)
+def test_the_scatter_and_its_products(shape):
+    problem = Problem(plant(*shape, 2), {}).with_weights()
+    rng, d = np.random.default_rng(0), shape[1]
+    center, gain, directions = rng.normal(size=d), rng.uniform(1, 2, d), rng.normal(size=(11, d))
+    values = np.nan_to_num((problem.planted.X - center) * gain)
+    expected = (values.T * problem.sample_weight) @ values
+    for name, core in CORES.items():
+        scatter = core.Arrays(*problem.arguments()).scatter
+        assert_close(scatter(center, gain, np.empty((0, 0)), 3), expected, TOLERANCE, name)
+        assert_close(scatter(center, gain, directions, 3), directions @ expected, TOLERANCE, name)

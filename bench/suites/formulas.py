@@ -41,7 +41,7 @@ def row_state_bytes(estimator: str, k: int) -> int:
 
 def peak_bytes(estimator: str, n: int, d: int, k: int) -> float:
     is_wide = d > 512 and n < 8 * d
-    blocks = max(min(n / 512, 64), n / 4096)
+    blocks = max(min(n / 256, 16), min(n / 512, 64), n / 4096)
     partial_sums = 1 if is_wide else THREADS * (1 + math.log2(blocks / THREADS))
     tables = (2 + partial_sums) * sums_bytes(d, k)
     return tables + 150 * d * (k + 1) + n * row_state_bytes(estimator, k) + 4e6

@@ -23,7 +23,7 @@ NOTE = (
     "With K = k + 1 and T = K (K + 1) / 2, a row with g gaps (or observed cells, if fewer) needs "
     "2 d K + k^3 / 2 multiply-adds, 2 g T additions and d values from memory. The roofline is the "
     "longer of all that arithmetic at the multiply-add rate and the reading. Each addition also "
-    "loads its operand from a table; the last column counts those at the cache's rate."
+    "loads its operand from a table; the last column counts those at the nearest cache's rate."
 )
 
 

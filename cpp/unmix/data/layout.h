@@ -51,15 +51,18 @@ inline std::vector<Slab> slabs_of(const Source& source) {
   return slabs;
 }
 
-// A block holds enough cells to dwarf the cost of merging its sums.
+// A block holds enough cells to dwarf the cost of adding its sums to the others'. Their count
+// divides evenly among 2 threads, and where there are rows enough, among 4, 8 or 16.
 inline Partition blocks_of(const Source& source) {
   const Index rows = source.rows();
-  Index limit = std::clamp<Index>(padded(rows / 64), is_wide(source) ? kTileRows : 512, 4096);
+  if (is_wide(source)) return tiles_of({0, rows});
+  Index count =
+      std::max({std::min<Index>(rows / 256, 16), std::min<Index>(rows / 512, 64), rows / 4096});
   if (source.is_listed())
-    limit = std::max(limit, Index(16 * source.columns() / std::max(source.cells_per_row(), 1e-3)));
-  // An even count of equal blocks leaves no thread of a pair idle at the end.
-  const Index count = ceil_div(rows, limit);
-  return {{0, rows}, std::max<Index>(ceil_div(rows, count <= 1 ? 1 : count + count % 2), 1)};
+    count = std::min(count,
+                     Index(double(rows) * source.cells_per_row() / double(16 * source.columns())));
+  count = std::max<Index>(count - count % (count < 16 ? 2 : 16), 1);
+  return {{0, rows}, std::max<Index>(ceil_div(rows, count), 1)};
 }
 
 }  // namespace unmix

@@ -26,23 +26,68 @@ void weigh_rows(const Data& data, Range rows, Matrix& table) {
   for (Index r = 0; r < rows.size(); ++r) table.row(r) *= data.weight(rows.begin + r);
 }
 
-Matrix whole_scatter(const Data& data, const Scaling& scaling, Workers& workers) {
-  constexpr Index kStrip = 24;
+// A tile of all the columns, and its part of Y'Y, which is made in strips of columns.
+class TileScatter {
+ public:
+  TileScatter(const Data& data, const Scaling& scaling) : data_(data), tile_(data.cells, scaling) {}
+
+  static Partition strips_of(Index columns) { return {{0, columns}, 24}; }
+
+  void load(Range rows) {
+    tile_.load(rows, {0, data_.cells.columns()});
+    if (!data_.row_weights) return;
+    weighted_ = Matrix::Map(tile_.values(), rows.size(), tile_.stride());
+    weigh_rows(data_, rows, weighted_);
+  }
+
+  // Adds the part that is on or below the diagonal.
+  void add_strip(Range strip, Matrix& out) const {
+    const ConstRows values{tile_.values(), tile_.stride()};
+    const ConstRows right = data_.row_weights ? ConstRows(weighted_) : values;
+    const Index c = strip.begin;
+    add_transposed_product(values.from(0, c), right.from(0, c), data_.cells.columns() - c,
+                           tile_.rows().size(), strip.size(), Rows(out).from(c, c));
+  }
+
+ private:
+  const Data& data_;
+  DenseTile tile_;
+  Matrix weighted_;
+};
+
+Matrix lower_scatter_by_time_block(const Data& data, const Scaling& scaling, Workers& workers) {
   const Index columns = data.cells.columns();
-  PerThread<DenseTile> tiles(workers, [&] { return DenseTile(data.cells, scaling); });
-  const Matrix lower = sum_over_tiles(
-      data.cells, columns, columns, workers, [&](Range rows, int thread, Matrix& out) {
-        DenseTile& tile = tiles[thread];
-        tile.load(rows, {0, columns});
-        const ConstRows values{tile.values(), tile.stride()};
-        Matrix weighted;
-        if (data.row_weights) weighted = Matrix::Map(values.data, rows.size(), values.stride);
-        weigh_rows(data, rows, weighted);
-        const ConstRows right = data.row_weights ? ConstRows(weighted) : values;
-        for (Index c = 0; c < columns; c += kStrip)
-          add_transposed_product(values.from(0, c), right.from(0, c), columns - c, rows.size(),
-                                 std::min(kStrip, columns - c), Rows(out).from(c, c));
-      });
+  const Partition strips = TileScatter::strips_of(columns);
+  PerThread<TileScatter> tiles(workers, [&] { return TileScatter(data, scaling); });
+  return sum_over_tiles(data.cells, columns, columns, workers,
+                        [&](Range rows, int thread, Matrix& out) {
+                          tiles[thread].load(rows);
+                          for (Index s = 0; s < strips.count(); ++s)
+                            tiles[thread].add_strip(strips[s], out);
+                        });
+}
+
+// For when Y'Y is too large to have one for each time-block.
+Matrix lower_scatter_by_strip(const Data& data, const Scaling& scaling, Workers& workers) {
+  const Index columns = data.cells.columns();
+  const Partition tiles = tiles_of({0, data.cells.rows()}), groups{{0, tiles.count()}, 8};
+  std::vector<TileScatter> loaded(groups.step, TileScatter(data, scaling));
+  Matrix lower = Matrix::Zero(columns, padded(columns));
+  for (Index g = 0; g < groups.count(); ++g) {
+    const Range group = groups[g];
+    workers.for_each(group.size(), [&](Index t, int) { loaded[t].load(tiles[group.begin + t]); });
+    workers.for_each(TileScatter::strips_of(columns), [&](Range strip) {
+      for (Index t = 0; t < group.size(); ++t) loaded[t].add_strip(strip, lower);
+    });
+  }
+  return lower;
+}
+
+Matrix whole_scatter(const Data& data, const Scaling& scaling, Workers& workers) {
+  const Index columns = data.cells.columns();
+  const Matrix lower = is_wide(data.cells) || columns > 1024
+                           ? lower_scatter_by_strip(data, scaling, workers)
+                           : lower_scatter_by_time_block(data, scaling, workers);
   return lower.leftCols(columns).selfadjointView<Eigen::Lower>();
 }
 
