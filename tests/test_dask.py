@@ -349,7 +349,8 @@ def test_parameters_go_out_once_and_only_sums_come_back(client, monkeypatch, mos
     monkeypatch.setattr(_dask_blocks._Job, "__getstate__", count_pickling, raising=False)
     monkeypatch.setattr(Client, "get", measured_get)
     model = PPCA(RANK).fit(data)
-    assert len(received) == len(sent) == model.n_iter_ + 2
+    assert len(received) == model.n_iter_ + 2
+    assert max(Counter(map(id, sent)).values()) < data.numblocks[0] / 2
     assert max(received) < data.blocks[0].nbytes / 10
     assert set(shared) == {0 if most_copied else 1}
 

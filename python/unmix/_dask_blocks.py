@@ -94,6 +94,7 @@ class Blocks:
         owner = getattr(self._get, "__self__", None)
         self.client: Any = owner if is_instance(owner, "distributed", "Client") else None
         self.is_in_process = self._get in (local.get_sync, threaded.get)
+        self._last_result: Any = None
 
     def map(
         self, label: str, function: Callable[[LocalRows], Any], row_shape: tuple[int, ...] = (1,)
@@ -118,10 +119,11 @@ class Blocks:
 
     def _for_every_task(self, job: _Job) -> Any:
         """Return the job as an argument, or as a task of its own that each worker fetches once."""
-        sent = job if self.client is None else cloudpickle.dumps(job)
-        if isinstance(sent, bytes) and len(sent) * len(self._heights) <= _MOST_COPIED_BYTES:
-            return sent
-        return delayed(sent, name=_unique("parameters"), traverse=False)
+        if self.client is not None:
+            pickled = cloudpickle.dumps(job)
+            if len(pickled) * len(self._heights) <= _MOST_COPIED_BYTES:
+                return pickled
+        return delayed(job, name=_unique("parameters"), traverse=False)
 
     def reduce(
         self,

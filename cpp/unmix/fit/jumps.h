@@ -25,7 +25,7 @@ class Jumps {
   // is slower and drawn to saddles, but assumes less, and copes with components that die.
   void refuse();
 
-  // The squared length of that step.
+  // The squared length of the last step.
   double residual_size() const { return residual_size_; }
 
   bool is_ready() const { return count_ > 0; }

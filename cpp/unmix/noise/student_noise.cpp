@@ -23,16 +23,20 @@ double current_dof(const NoiseSpec& spec, const Vector& params) {
 
 // At the best u, a cell's part of the objective is the log density of the t distribution. Writing
 // that in terms of u leaves  constant + (n + 1) / 2 log u - n / 2 u  beyond the Gaussian terms.
-double terms_in_u(double n, double count, double sum_u, double sum_log_u) {
-  const double constant =
-      log_gamma_ratio(n) - 0.5 * std::log(n / 2) + 0.5 * (n + 1) * (1 - std::log1p(1 / n));
-  return count * constant + 0.5 * ((n + 1) * sum_log_u - n * sum_u);
+double cell_constant(double n) {
+  return log_gamma_ratio(n) - 0.5 * std::log(n / 2) + 0.5 * (n + 1) * (1 - std::log1p(1 / n));
+}
+
+double terms_in_u(double n, double sum_u, double sum_log_u) {
+  return 0.5 * ((n + 1) * sum_log_u - n * sum_u);
 }
 
 }  // namespace
 
 StudentNoise::StudentNoise(const NoiseSpec& spec, const Vector& params)
-    : learns_dof_(std::isnan(spec.dof)), dof_(current_dof(spec, params)) {}
+    : learns_dof_(std::isnan(spec.dof)),
+      dof_(current_dof(spec, params)),
+      cell_constant_(cell_constant(dof_)) {}
 
 // If a share s of the cells can be fitted exactly, as the zeros among counts can, the scale
 // collapses unless n > s / (1 - s). Keeping n well above that leaves the other cells their say.
@@ -51,13 +55,13 @@ WildCells StudentNoise::wild_cells() const {
 }
 
 double StudentNoise::weight_terms(double count, double sum_u, double sum_log_u) const {
-  return terms_in_u(dof_, count, sum_u, sum_log_u);
+  return count * cell_constant_ + terms_in_u(dof_, sum_u, sum_log_u);
 }
 
 double StudentNoise::wild_terms(const NoiseSums& sums) const {
   const double count = sums.wild_count.sum(), sum_u = sums.wild_u.sum();
-  return terms_in_u(1, count, sum_u, sums.wild_log_u) -
-         terms_in_u(dof_, count, sum_u, sums.wild_log_u);
+  return count * cell_constant(1) + terms_in_u(1, sum_u, sums.wild_log_u) -
+         weight_terms(count, sum_u, sums.wild_log_u);
 }
 
 // EM crawls on both parameters. Dividing the energy by the sum of u, not the count, has the same

@@ -29,6 +29,7 @@ class StudentNoise final : public Noise {
 
   bool learns_dof_;
   double dof_;
+  double cell_constant_;
 };
 
 }  // namespace unmix
