@@ -83,16 +83,18 @@ class DenseSource final : public Source {
 
   // Transposes squares in registers. The last square of rows overlaps the one before it.
   void convert_column_major(Range rows, Range columns, Rows out) const {
+    // Hardware prefetchers cannot follow one stream for each column. What is read next is the rows
+    // below, or in a matrix of several panels, the columns to the right.
+    const Index ahead =
+        columns.size() < this->columns() ? kPad * values_.column_stride : rows.size();
     Index c = 0;
     for (; c + kLanes <= columns.size(); c += kLanes) {
       for (Index next = 0; next < rows.size(); next += kLanes) {
         const Index r = std::min(next, rows.size() - kLanes);
-        // Hardware prefetchers cannot follow one stream for each column.
-        const Index ahead = std::min(rows.end + r, this->rows() - 1);
         Vec square[kLanes];
         for (Index i = 0; i < kLanes; ++i) {
           const auto* from = values_.at(rows.begin + r, columns.begin + c + i);
-          __builtin_prefetch(values_.at(ahead, columns.begin + c + i), 0, 2);
+          __builtin_prefetch(from + ahead, 0, 2);
           double lanes[kLanes];
           for (Index l = 0; l < kLanes; ++l) lanes[l] = double(from[l].value);
           square[i] = Vec::load(lanes);

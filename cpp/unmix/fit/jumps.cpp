@@ -1,7 +1,5 @@
 #include "unmix/fit/jumps.h"
 
-#include <tuple>
-
 #include "unmix/base/linalg.h"
 #include "unmix/base/simd.h"
 
@@ -12,16 +10,16 @@ constexpr double kLeastCurvature = 1e-6;  // where a plain step assumes 1
 constexpr double kLongestStretch = 10;
 constexpr double kReach = 4;  // times the length of the last move
 
-// row . a and row . b
-std::pair<double, double> inner_products(const float* row, const float* a, const double* b,
-                                         Index size) {
-  Vec with_a = 0.0, with_b = 0.0;
+// s . y, s . r, t . y and t . r
+Eigen::Vector4d inner_products(const float* s, const float* t, const float* y, const double* r,
+                               Index size) {
+  Vec sums[4] = {0.0, 0.0, 0.0, 0.0};
   for (Index e = 0; e < size; e += kLanes) {
-    const Vec entries = load_first(row + e, size - e);
-    with_a = fma(entries, load_first(a + e, size - e), with_a);
-    with_b = fma(entries, load_first(b + e, size - e), with_b);
+    const Vec left[2] = {load_first(s + e, size - e), load_first(t + e, size - e)};
+    const Vec right[2] = {load_first(y + e, size - e), load_first(r + e, size - e)};
+    for (int i = 0; i < 4; ++i) sums[i] = fma(left[i / 2], right[i % 2], sums[i]);
   }
-  return {sum(with_a), sum(with_b)};
+  return {sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3])};
 }
 
 }  // namespace
@@ -69,25 +67,20 @@ void Jumps::add(const Vector& x, const Vector& g) {
   const double curvature = sizes[2] / move_size_;
   const double lacking = std::max(std::abs(curvature), kLeastCurvature) - curvature;
   const Index n = depth();
-  const Vector products = workers_.sum(pieces_, [&](Range range) {
+  const Matrix products = workers_.sum(pieces_, [&](Range range) {
     const auto piece = range.entries();
     if (uses_bfgs_ && lacking > 0) drops_(newest, piece) += float(lacking) * moves_(newest, piece);
-    Vector parts(4 * n);
-    for (Index i = 0; i < n; ++i) {
-      const auto inner = [&](const float* row) {
-        return inner_products(row, &drops_(newest, range.begin), &residual_[range.begin],
-                              range.size());
-      };
-      std::tie(parts[i], parts[n + i]) = inner(&moves_(i, range.begin));
-      std::tie(parts[2 * n + i], parts[3 * n + i]) = inner(&drops_(i, range.begin));
-    }
+    Matrix parts(4, n);
+    const Index at = range.begin;
+    for (Index i = 0; i < n; ++i)
+      parts.col(i) = inner_products(&moves_(i, at), &drops_(i, at), &drops_(newest, at),
+                                    &residual_[at], range.size());
     return parts;
   });
-  move_by_drop_.col(newest).head(n) = products.head(n);
-  move_by_residual_ = products.segment(n, n);
-  drop_by_drop_.row(newest).head(n) = drop_by_drop_.col(newest).head(n) =
-      products.segment(2 * n, n);
-  drop_by_residual_ = products.tail(n);
+  move_by_drop_.col(newest).head(n) = products.row(0);
+  move_by_residual_ = products.row(1);
+  drop_by_drop_.row(newest).head(n) = drop_by_drop_.col(newest).head(n) = products.row(2);
+  drop_by_residual_ = products.row(3);
 }
 
 // The two loops of L-BFGS, on inner products alone. With U the upper triangle of S Y' in order of
