@@ -17,7 +17,7 @@ from support import (
     results,
     route_tolerance,
 )
-from unmix import ICA, PPCA, _rows
+from unmix import ICA, NMF, PPCA, _rows
 from unmix._table import read_table
 
 # Whole numbers that every type holds exactly.
@@ -203,9 +203,9 @@ def test_canonical_csr_is_read_in_place():
     assert np.shares_memory(cells.indices, data.indices)
 
 
-# ICA's cold start does its work on a sample and leaves only the passes that confirm convergence.
-# test_dask.py shows that a warm start skips that work.
-@over_all_but(ICA)
+# The cold starts of ICA and NMF do their work on a sample, and leave only the passes that confirm
+# convergence. test_dask.py shows that a warm start skips that work.
+@over_all_but(ICA, NMF)
 def test_a_warm_start_on_a_grown_matrix_takes_a_fraction_of_the_passes(Model):
     # Half the cells are missing, or a cold start would leave too few passes to save any.
     grown = mixture(n=2000, gaps=0.5)

@@ -2,6 +2,7 @@
 
 #include "unmix/base/linalg.h"
 #include "unmix/fit/frame.h"
+#include "unmix/fit/positive_factors.h"
 #include "unmix/fit/rotations.h"
 #include "unmix/kernels/predictor.h"
 
@@ -19,21 +20,6 @@ struct Factorization {
     return {times_transposed(sources, to_sources), times(weights, inverse(to_sources)), offset};
   }
 };
-
-// Each pair of singular vectors gives way to the larger of its positive and negative parts
-// (Boutsidis and Gallopoulos 2008).
-Factorization positive_parts(Factorization f) {
-  for (Index j = 0; j < f.weights.cols(); ++j) {
-    auto source = f.sources.col(j), weight = f.weights.col(j);
-    const auto size = [&](double sign) {
-      return (sign * source).cwiseMax(0).norm() * (sign * weight).cwiseMax(0).norm();
-    };
-    const double sign = size(1) >= size(-1) ? 1 : -1;
-    source = (sign * source).cwiseMax(0);
-    weight = (sign * weight).cwiseMax(0);
-  }
-  return f;
-}
 
 // Flips components so that the non-negative side has its long tail upwards, then makes it so.
 Factorization meeting_signs(Factorization f, const Spec& spec) {
@@ -123,7 +109,8 @@ std::vector<Model> orient(const Model& gaussian, const Spec& spec, const Data& s
     candidates.push_back(as_model(meeting_signs(found.in_basis(to_sources), spec), gaussian, spec));
   };
   if (spec.weights.is_non_negative() && spec.sources.is_non_negative() && !spec.has_mean) {
-    candidates.push_back(as_model(positive_parts(found), gaussian, spec));
+    make_positive(found.sources, found.weights, workers);
+    candidates.push_back(as_model(found, gaussian, spec));
     return candidates;
   }
   if (!spec.weights.has_no_axes()) {
