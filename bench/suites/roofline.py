@@ -22,8 +22,7 @@ FLAGS = {
 NOTE = (
     "With K = k + 1 and T = K (K + 1) / 2, a row with g gaps (or observed cells, if fewer) needs "
     "2 d K + k^3 / 2 multiply-adds, 2 g T additions and d values from memory. The roofline is the "
-    "longer of all that arithmetic at the multiply-add rate and the reading. Each addition also "
-    "loads its operand from a table; the last column counts those at the nearest cache's rate."
+    "longer of all that arithmetic at the multiply-add rate and the reading."
 )
 
 
@@ -49,25 +48,23 @@ def passes(runner: Runner) -> Table:
     table = Table("A pass against the roofline", NOTE)
     workloads = list(filter(runner.wants, ["tall", "rank50"]))
     for variant in SUPPORTED_VARIANTS if workloads else []:
-        multiply_add_rate, cache_rate, memory_rate = rates = measure_rates(variant)
+        multiply_add_rate, memory_rate = rates = measure_rates(variant)
         for workload in workloads:
             problem = WORKLOADS[workload].build(runner.seed, runner.stretch)
             (n, d), k, gaps = problem.X.shape, WORKLOADS[workload].k, np.isnan(problem.X).mean()
             multiply_adds = n * (2 * d * (k + 1) + k**3 / 2)
             additions = n * d * min(gaps, 1 - gaps) * (k + 1) * (k + 2)
             roofline = max((multiply_adds + additions) / multiply_add_rate, n * d / memory_rate)
-            with_loads = multiply_adds / multiply_add_rate + additions / cache_rate
             seconds = time_pass(variant, problem.X, k)
             table.rows.append(
                 {
                     "instruction set": variant,
-                    "multiply-adds, cache, memory (10^9 doubles/s)": ", ".join(
+                    "multiply-adds, memory (10^9 doubles/s)": ", ".join(
                         format_number(rate / 1e9) for rate in rates
                     ),
                     "workload": workload,
                     "pass": format_seconds(seconds),
                     "share of the roofline": f"{roofline / seconds:.0%}",
-                    "counting loads": f"{max(roofline, with_loads) / seconds:.0%}",
                 }
             )
     return table
