@@ -63,10 +63,13 @@ Vector parameter_scales(const Model& model, const Survey& survey, Workers& worke
   const Vector share = (survey.count / survey.count.sum()).cwiseMax(1e-100);
   const Vector weights = share.array() / model.noise_variance.array().max(kLeastNoise);
   const Vector noise = model.spec.noise.per_signal ? Vector(share / 2) : Vector::Constant(1, 0.5);
+  // A mixture's peaks share the rows among them.
+  const PriorSpec& sources = model.spec.sources;
+  const double rows_each = survey.rows / double(sources.kind == "mixture" ? sources.peaks : 1);
   return join(
       Vector(weights.cwiseSqrt()).replicate(1, model.weights.cols()), noise.cwiseSqrt(),
       Vector::Constant(model.noise_params.size(), std::sqrt(0.1)),
-      Vector::Constant(model.source_params.size(), std::sqrt(survey.rows / survey.count.sum())),
+      Vector::Constant(model.source_params.size(), std::sqrt(rows_each / survey.count.sum())),
       workers);
 }
 
