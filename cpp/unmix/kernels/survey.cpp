@@ -105,19 +105,25 @@ Survey survey_by_time_block(const Data& data, PerThread<Surveyor>& kernels, Work
   });
 }
 
-Survey survey_by_panel(const Data& data, PerThread<Surveyor>& kernels, Workers& workers) {
-  const Index rows = data.cells.rows();
+// A panel of all the rows would stride through the whole of a file that may not fit in memory.
+Survey survey_by_slab(const Data& data, PerThread<Surveyor>& kernels, Workers& workers) {
   const Partition panels = panels_of(data.cells);
   Survey total(data.cells.columns());
-  std::vector<std::vector<char>> has_cells(workers.size());
-  workers.for_each(panels.count(), [&](Index p, int thread) {
-    has_cells[thread].resize(rows);
-    kernels[thread].run({0, rows}, panels[p], total, has_cells[thread].data());
-  });
-  std::vector<char> anywhere(rows, false);
-  for (const auto& marks : has_cells)
-    std::transform(marks.begin(), marks.end(), anywhere.begin(), anywhere.begin(), std::bit_or<>());
-  total.rows = weight_of_marked(data, 0, anywhere);
+  for (const Slab& slab : slabs_of(data.cells)) {
+    const Range rows = slab.tiles.whole;
+    Survey part(total.columns());
+    std::vector<std::vector<char>> has_cells(workers.size());
+    workers.for_each(panels.count(), [&](Index p, int thread) {
+      has_cells[thread].resize(rows.size());
+      kernels[thread].run(rows, panels[p], part, has_cells[thread].data());
+    });
+    std::vector<char> anywhere(rows.size(), false);
+    for (const auto& marks : has_cells)
+      std::transform(marks.begin(), marks.end(), anywhere.begin(), anywhere.begin(),
+                     std::bit_or<>());
+    part.rows = weight_of_marked(data, rows.begin, anywhere);
+    total += part;
+  }
   return total;
 }
 
@@ -162,7 +168,7 @@ Survey survey(const Data& data, Workers& workers) {
   }
   if (data.cells.rows() == 0) return Survey(data.cells.columns());
   PerThread<Surveyor> kernels(workers, [&] { return Surveyor(data); });
-  Survey total = is_wide(data.cells) ? survey_by_panel(data, kernels, workers)
+  Survey total = is_wide(data.cells) ? survey_by_slab(data, kernels, workers)
                                      : survey_by_time_block(data, kernels, workers);
   if (!total.squares.allFinite()) throw InfiniteCell();
   total.has_errors = data.errors != nullptr;
