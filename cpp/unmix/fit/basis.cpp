@@ -7,10 +7,11 @@
 namespace unmix {
 namespace {
 
-// Sets mapped to the packed map C map', for a packed C in each lane. `half` holds a row of map C.
-void map_covariance(const Vec* cov, const Matrix& map, Vec* half, Vec* mapped) {
+// Sets mapped to the packed map C map', for a packed C in each lane. `scratch` holds two rows of
+// the map.
+void map_covariance(const Vec* cov, const Matrix& map, Vec* scratch, Vec* mapped) {
   const Index from = map.cols();
-  Vec* const row = half + from;
+  Vec *const row = scratch, *const half = scratch + from;
   for (Index i = 0; i < map.rows(); ++i) {
     std::copy_n(&map(i, 0), from, row);
     symmetric_times(cov, from, row, half);
@@ -36,14 +37,14 @@ void map_weights(const Matrix& map, Model& model, Workers& workers) {
     mapped(group.entries(), Eigen::placeholders::all) =
         times_transposed(model.weights.middleRows(group.begin, group.size()), map);
     if (cov.size() == 0) return;
-    Vecs stored(cov.cols()), whole(triangle(from), 0.0), result(triangle(to)), half(2 * from);
+    Vecs stored(cov.cols()), whole(triangle(from), 0.0), result(triangle(to)), scratch(2 * from);
     const Partition batches{group, kLanes};
     for (Index b = 0; b < batches.count(); ++b) {
       const Range columns = batches[b];
       rows_to_lanes(ConstRows(cov).from(columns.begin), columns.size(), cov.cols(), stored.data());
       if (!model.has_whole_cov())
         for (Index e = 0; e < cov.cols(); ++e) whole[entries[e]] = stored[e];
-      map_covariance((model.has_whole_cov() ? stored : whole).data(), map, half.data(),
+      map_covariance((model.has_whole_cov() ? stored : whole).data(), map, scratch.data(),
                      result.data());
       lanes_to_rows(result.data(), columns.size(), triangle(to),
                     Rows(mapped_cov).from(columns.begin));

@@ -129,6 +129,7 @@ class ColumnSolver {
     Vec explained = 0.0, squared = 0.0, trace = 0.0;
     const Vec shift = lanes_of(shared_.mean_shift);
     for (Index i = 0; i < size_; ++i) {
+      // The offset's row belongs to the pull, which follows the triangle.
       Vec* const sums = total + triangle(i < k_ ? i : size_);
       Vec moment = 0.0, row = 0.0;
       for (Index j = 0, e = triangle(i); j <= i; ++j, ++e) {

@@ -81,10 +81,11 @@ Model in_standard_basis(Model model, Workers& workers) {
 
   Basis basis = standardizing(model);
   if (spec.rotates_freely()) {
-    const Matrix axes = symmetric_eigenpairs(workers.sum(groups, [&](Range group) {
-                          const Matrix weights = weights_in(basis, axis_units, group);
-                          return times_transposed(weights, weights);
-                        })).vectors;
+    const Matrix overlaps = workers.sum(groups, [&](Range group) {
+      const Matrix weights = weights_in(basis, axis_units, group);
+      return times_transposed(weights, weights);
+    });
+    const Matrix axes = symmetric_eigenpairs(overlaps).vectors;
     basis = basis.then({axes, axes, {}});
   }
   if (!spec.weights.is_non_negative() && !spec.sources.is_non_negative()) {

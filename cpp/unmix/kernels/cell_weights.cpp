@@ -32,19 +32,23 @@ void CellWeights::weigh(Tile& tile, const RowMoments& rows) {
     noise_.weigh(u, tile.size(), u);
   }
   const double *observed = tile.observed(), *values = tile.values();
-  Vec least = 1.0;
   for (Index e = 0; e < tile.size(); e += kLanes) {
     const Vec weight = Vec::load(u + e) * Vec::load(observed + e);
-    least = min(least, select(0.0 < weight, weight, 1.0));
     weight.store(u + e);
     (weight * Vec::load(values + e)).store(weighted + e);
   }
-  has_wild_ = any(least < noise_.wild_cells().limit);
 }
 
-void CellWeights::tame_wild_cells(const Tile& tile) {
-  if (!has_wild_) return;
+const double* CellWeights::tame_wild_cells(const Tile& tile) {
   const WildCells wild = noise_.wild_cells();
+  if (wild.limit == 0) return nullptr;
+  Vec largest_wild = 0.0;
+  for (Index e = 0; e < tile.size(); e += kLanes) {
+    const Vec u = Vec::load(&u_[e]);
+    largest_wild = max(largest_wild, (u < wild.limit) & u);
+  }
+  if (!any(0.0 < largest_wild)) return nullptr;
+
   double* wild_u = at_least(wild_u_, tile.size());
   for (Index e = 0; e < tile.size(); e += kLanes) {
     const Vec before = Vec::load(&u_[e]), is_wild = before < wild.limit;
@@ -53,6 +57,7 @@ void CellWeights::tame_wild_cells(const Tile& tile) {
     (u * Vec::load(tile.values() + e)).store(&weighted_values_[e]);
     (is_wild & u).store(wild_u + e);
   }
+  return wild_u;
 }
 
 }  // namespace unmix

@@ -27,15 +27,14 @@ class CellWeights {
   // Sets u for the loaded tile: from its misfit under `rows` if the noise is robust.
   void weigh(Tile& tile, const RowMoments& rows);
 
-  // Lowers u further for the noise model's WildCells.
-  void tame_wild_cells(const Tile& tile);
+  // Lowers u further for the noise model's WildCells. Returns their u, with zeros for the other
+  // cells; or null if there are none.
+  const double* tame_wild_cells(const Tile& tile);
 
   // Sets the misfit alone.
   void measure(const Tile& tile, const RowMoments& rows);
 
   const double* u() const { return u_.data(); }
-  // u where a cell has been tamed and zero elsewhere; null if none has.
-  const double* wild_u() const { return has_wild_ ? wild_u_.data() : nullptr; }
   const double* weighted_values() const { return weighted_values_.data(); }
   const double* misfit() const { return misfit_.data(); }
 
@@ -52,7 +51,6 @@ class CellWeights {
   const Columns& columns_;
   const Noise& noise_;
   Vector u_, weighted_values_, misfit_, wild_u_, scratch_;
-  bool has_wild_ = false;
 };
 
 }  // namespace unmix

@@ -63,28 +63,30 @@ void Columns::add_spread(Index column, double* packed) const {
   }
 }
 
+void Columns::set_moments(Index column) const {
+  const Index size = components() + 1, width = moments_.cols();
+  const double* mean = Rows(means_)[column];
+  double* row = Rows(moments_)[column];
+  // Whole Vecs overrun each row of the triangle, into the part that is written next.
+  for (Index i = 0; i < size; ++i)
+    for (Index j = 0, at = triangle(i); j <= i; j += kLanes, at += kLanes)
+      store_first(mean[i] * Vec::load(mean + j), row + at, width - at);
+  std::fill(row + triangle(size), row + width, 0.0);
+  add_spread(column, row);
+}
+
 const Table& Columns::moments(Workers* workers) const {
   std::call_once(moments_built_, [&] {
-    const Index size = components() + 1, width = padded(triangle(size));
+    const Index width = padded(triangle(components() + 1));
     require_memory(8.0 * double(model_.columns()) * double(width),
                    "Handling gaps with this many columns and components");
     Workers alone(1);
     if (!workers) workers = &alone;
     moments_ = workers->tables().take(model_.columns(), width);
-    workers->for_each({{0, model_.columns()}, std::max<Index>(16384 / width, 1)},
-                      [&](Range columns) {
-                        for (Index d = columns.begin; d < columns.end; ++d) {
-                          const double* mean = Rows(means_)[d];
-                          double* row = Rows(moments_)[d];
-                          // Whole Vecs overrun each row of the triangle, into the part that is
-                          // written next.
-                          for (Index i = 0; i < size; ++i)
-                            for (Index j = 0, at = triangle(i); j <= i; j += kLanes, at += kLanes)
-                              store_first(mean[i] * Vec::load(mean + j), row + at, width - at);
-                          std::fill(row + triangle(size), row + width, 0.0);
-                          add_spread(d, row);
-                        }
-                      });
+    const Partition groups{{0, model_.columns()}, std::max<Index>(16384 / width, 1)};
+    workers->for_each(groups, [&](Range columns) {
+      for (Index d = columns.begin; d < columns.end; ++d) set_moments(d);
+    });
   });
   return moments_;
 }

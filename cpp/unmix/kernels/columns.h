@@ -41,6 +41,7 @@ class Columns {
 
  private:
   void add_spread(Index column, double* packed) const;
+  void set_moments(Index column) const;
 
   const Model& model_;
   Spread spread_;

@@ -17,8 +17,8 @@ bool may_subtract(const Matrix& moments, Index size) {
   return true;
 }
 
-void add_cell_sums(const Tile& tile, CellWeights& cells, const RowMoments& rows,
-                   const Vector& weights, bool has_errors, Matrix& sums) {
+void add_cell_sums(const Tile& tile, CellWeights& cells, const double* wild_u,
+                   const RowMoments& rows, const Vector& weights, bool has_errors, Matrix& sums) {
   const auto add = [&](PassSums::CellSum which, const double* values) {
     tile.sum_columns(values, weights.data(), &sums(which, 0));
   };
@@ -32,7 +32,7 @@ void add_cell_sums(const Tile& tile, CellWeights& cells, const RowMoments& rows,
   };
   add(PassSums::kSquares, product(cells.weighted_values(), tile.values()));
   add_logs(PassSums::kLogU, cells.u());
-  if (const double* wild_u = cells.wild_u()) {
+  if (wild_u) {
     add(PassSums::kWildCount,
         cells.map(tile, [=](Index e) { return (0.0 < Vec::load(wild_u + e)) & 1.0; }));
     add(PassSums::kWildU, wild_u);
@@ -84,10 +84,10 @@ void PassSums::add(const RowPosterior& posterior, Range panel, bool is_weighed,
                                         triangle(size), second);
   }
   if (!is_weighed) weighing.weigh(tile, posterior.weighed_by);
-  weighing.tame_wild_cells(tile);
+  const double* wild_u = weighing.tame_wild_cells(tile);
   tile.add_to_columns(weighing.weighted_values(), moments.mean, size, first);
   tile.add_to_columns(weighing.u(), moments.second, triangle(size), second);
-  add_cell_sums(tile, weighing, posterior.moments, weights, problem.data.errors, cells);
+  add_cell_sums(tile, weighing, wild_u, posterior.moments, weights, problem.data.errors, cells);
 }
 
 PassSums& PassSums::operator+=(const PassSums& other) {
